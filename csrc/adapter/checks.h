@@ -1,0 +1,72 @@
+// Argument checks. They hold for symbolic sizes too, and every message has one form:
+// "warpbox.<operator>: <argument> must <expectation>, but got <what came>".
+#pragma once
+
+#include <c10/util/StringUtil.h>
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "adapter/tensors.h"
+
+namespace warpbox {
+
+class Checks {
+ public:
+  // Every tensor must be on the device of `first`, which is named `first_name`.
+  Checks(const char* op, const char* first_name, const Tensor& first);
+
+  // These raise RuntimeError and ValueError. Messages are only built on failure.
+  [[noreturn]] void fail(const char* name, const std::string& must, const std::string& got) const;
+  [[noreturn]] void fail_value(const char* name, const std::string& must,
+                               const std::string& got) const;
+
+  void placed(const char* name, const Tensor& tensor) const;
+  // These three include `placed`.
+  void real(const char* name, const Tensor& tensor) const;
+  void floating(const char* name, const Tensor& tensor) const;
+  void typed(const char* name, const Tensor& tensor,
+             std::initializer_list<at::ScalarType> types) const;
+
+  // `pattern` is the expected shape in words, such as "[..., N, 4]".
+  void rank(const char* name, const Tensor& tensor, const char* pattern, int64_t rank) const;
+  void least_rank(const char* name, const Tensor& tensor, const char* pattern, int64_t rank) const;
+  void size(const char* name, const Tensor& tensor, const char* pattern, int64_t dim,
+            const c10::SymInt& size) const;
+  void shape(const char* name, const Tensor& tensor, c10::SymIntArrayRef shape) const;
+  void broadcasts_to(const char* name, const Tensor& tensor, c10::SymIntArrayRef shape) const;
+
+  // The common shape of `tensor` and the first argument, less their last `trailing` dimensions.
+  Shape broadcast(const char* name, const Tensor& tensor, int trailing) const;
+
+  template <class Choice>
+  Choice one_of(const char* name, std::string_view word,
+                std::initializer_list<std::pair<std::string_view, Choice>> choices) const {
+    for (const auto& [known, choice] : choices) {
+      if (word == known) return choice;
+    }
+    std::string must = "be one of ";
+    for (const auto& choice : choices) must += c10::str("'", choice.first, "', ");
+    fail_value(name, must.substr(0, must.size() - 2), c10::str("'", word, "'"));
+  }
+
+ private:
+  std::string message(const char* name, const std::string& must, const std::string& got) const;
+
+  const char* op_;
+  const char* first_name_;
+  const Tensor* first_;
+};
+
+// "float32", as Python spells it.
+std::string dtype_name(at::ScalarType type);
+
+// Whether a condition on sizes holds. For sizes that depend on data, it is assumed here and
+// asserted when the compiled graph runs.
+inline bool expect(const c10::SymBool& condition) {
+  return condition.expect_true(__FILE__, __LINE__);
+}
+
+}  // namespace warpbox

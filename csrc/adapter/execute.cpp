@@ -1,0 +1,49 @@
+#include "adapter/execute.h"
+
+#include <ATen/Version.h>
+#include <c10/util/Exception.h>
+
+#ifdef WARPBOX_WITH_CUDA
+#include <c10/cuda/CUDAException.h>
+#include <c10/cuda/CUDAGuard.h>
+#include <c10/cuda/CUDAStream.h>
+#endif
+
+#include <string>
+
+#include "adapter/huge_pages.h"
+
+namespace warpbox {
+
+JobInterceptor warpbox_job_interceptor = nullptr;
+
+void* DeviceScratch::allocate_bytes(size_t bytes) {
+  void* data = blocks_.emplace_back(c10::GetAllocator(device_.type())->allocate(bytes)).get();
+  if (device_.is_cpu()) prefer_huge_pages(data, bytes);
+  return data;
+}
+
+InstructionSet instruction_set() {
+  static const InstructionSet chosen = [] {
+    const std::string capability = at::get_cpu_capability();
+    if (capability == "AVX512") return InstructionSet::kAvx512;
+    return capability == "AVX2" ? InstructionSet::kAvx2 : InstructionSet::kPortable;
+  }();
+  return chosen;
+}
+
+void with_cuda(c10::Device device, [[maybe_unused]] c10::function_ref<void(Cuda)> body) {
+#ifdef WARPBOX_WITH_CUDA
+  const c10::cuda::CUDAGuard guard(device);
+  int multiprocessors = 0;
+  C10_CUDA_CHECK(
+      cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device.index()));
+  DeviceScratch scratch(device);
+  body({&scratch, c10::cuda::getCurrentCUDAStream().stream(), multiprocessors});
+#else
+  TORCH_CHECK(false, "warpbox was built without CUDA, but got a tensor on ", device,
+              ". Install it again with a CUDA build of torch and with nvcc on PATH.");
+#endif
+}
+
+}  // namespace warpbox

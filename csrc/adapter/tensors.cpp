@@ -1,0 +1,73 @@
+#include "adapter/tensors.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_strided.h>
+
+#include "adapter/huge_pages.h"
+
+namespace warpbox {
+namespace {
+
+Tensor with_huge_pages(Tensor tensor) {
+  prefer_huge_pages(tensor.mutable_data_ptr(), tensor.nbytes());
+  return tensor;
+}
+
+}  // namespace
+
+std::optional<DType> kernel_dtype(at::ScalarType type) {
+  switch (type) {
+    case at::kByte: return DType::kUInt8;
+    case at::kChar: return DType::kInt8;
+    case at::kUInt16: return DType::kUInt16;
+    case at::kShort: return DType::kInt16;
+    case at::kUInt32: return DType::kUInt32;
+    case at::kInt: return DType::kInt32;
+    case at::kUInt64: return DType::kUInt64;
+    case at::kLong: return DType::kInt64;
+    case at::kHalf: return DType::kHalf;
+    case at::kBFloat16: return DType::kBFloat16;
+    case at::kFloat: return DType::kFloat;
+    case at::kDouble: return DType::kDouble;
+    default: return std::nullopt;
+  }
+}
+
+// On the CPU both go past the dispatcher, which would be a tenth of a small call.
+Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type, const Tensor& like) {
+  if (!like.is_cpu()) return at::empty_symint(shape, like.options().dtype(type));
+  return with_huge_pages(at::detail::empty_cpu(C10_AS_INTARRAYREF_SLOW(shape), type));
+}
+
+Tensor allocate(c10::SymIntArrayRef shape, c10::SymIntArrayRef strides, at::ScalarType type,
+                const Tensor& like) {
+  if (!like.is_cpu()) return at::empty_strided_symint(shape, strides, like.options().dtype(type));
+  return with_huge_pages(at::detail::empty_strided_cpu(C10_AS_INTARRAYREF_SLOW(shape),
+                                                       C10_AS_INTARRAYREF_SLOW(strides), type));
+}
+
+std::optional<int64_t> FlatBatch::merged_stride(const Tensor& tensor, int trailing) const {
+  int64_t merged = 0;
+  int64_t count = 1;
+  int64_t dim = tensor.dim() - trailing - 1;
+  for (auto size = shape_.rbegin(); size != shape_.rend(); ++size, --dim) {
+    if (*size == 1) continue;
+    const int64_t stride = dim < 0 || tensor.size(dim) == 1 ? 0 : tensor.stride(dim);
+    if (count == 1) merged = stride;
+    if (stride != merged * count) return std::nullopt;
+    count *= *size;
+  }
+  return merged;
+}
+
+const Tensor& FlatBatch::merged_copy(const Tensor& tensor, int trailing) {
+  const at::IntArrayRef rest = tensor.sizes().slice(tensor.dim() - trailing);
+  c10::DimVector expanded = shape_;
+  expanded.append(rest.begin(), rest.end());
+  c10::DimVector merged{size_};
+  merged.append(rest.begin(), rest.end());
+  return copies_.emplace_back(tensor.expand(expanded).reshape(merged));
+}
+
+}  // namespace warpbox

@@ -1,0 +1,36 @@
+// Prepared boxes in a block's shared memory.
+#pragma once
+
+#include <cstdint>
+
+#include "boxes/metric.h"
+#include "core/cuda/launch.h"
+#include "core/cuda/memory.h"
+
+namespace warpbox {
+
+template <class Metric>
+struct SharedBoxes {
+  using Real = typename Metric::Real;
+
+  // Padded, so that a box is read in 16-byte pieces.
+  struct alignas(16) Slot {
+    BoxOf<Metric, Real> box;
+  };
+  Slot slots[kBlockThreads];
+
+  // Each of the first `count` threads prepares one box. A barrier must follow.
+  __device__ __forceinline__ void prepare(const Metric& metric, const View<3>& boxes, int64_t batch,
+                                          int64_t first, int count) {
+    const int thread = thread_in_block();
+    if (thread >= count) return;
+    slots[thread].box =
+        metric.prepare(load_record<Metric::kCoordinates, Real>(boxes, batch, first + thread));
+  }
+
+  __device__ __forceinline__ BoxOf<Metric, Real> operator[](int index) const {
+    return slots[index].box;
+  }
+};
+
+}  // namespace warpbox

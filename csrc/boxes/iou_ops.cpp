@@ -1,0 +1,162 @@
+// box_iou and box_iou_loss. Autocast leaves them alone: they widen their inputs anyway.
+#include <array>
+#include <optional>
+#include <string_view>
+#include <tuple>
+
+#include "adapter/autograd.h"
+#include "adapter/define.h"
+#include "adapter/execute.h"
+#include "boxes/arguments.h"
+#include "boxes/jobs.h"
+
+namespace warpbox {
+namespace {
+
+Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2, std::string_view fmt,
+               std::string_view kind, bool aligned, double eps, bool detach_alpha) {
+  const BoxArguments args("box_iou", {"boxes1", &boxes1}, {"boxes2", &boxes2}, !aligned,
+                          {fmt, kind, eps, detach_alpha});
+  Tensor values = aligned ? args.result() : args.result({boxes1.sym_size(-2), boxes2.sym_size(-2)});
+  if (nothing_to_compute(values)) return values;
+
+  FlatBatch batch(args.batch);
+  if (aligned) {
+    execute(values.device(), AlignedIou{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
+                                        /*sum=*/false,
+                                        batch.view<1>(values)});
+  } else {
+    execute(values.device(), PairwiseIou{args.options, batch.view<3>(boxes1), batch.view<3>(boxes2),
+                                         batch.view<3>(values)});
+  }
+  return values;
+}
+
+std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& grad, const Tensor& boxes1,
+                                            const Tensor& boxes2, std::string_view fmt,
+                                            std::string_view kind, bool aligned, double eps,
+                                            bool detach_alpha, std::array<bool, 2> needed) {
+  const BoxArguments args("_box_iou_backward", {"boxes1", &boxes1}, {"boxes2", &boxes2}, !aligned,
+                          {fmt, kind, eps, detach_alpha});
+  args.checks.typed("grad", grad, {args.precision});
+  args.checks.shape("grad", grad,
+                    aligned ? args.batch : args.shape({boxes1.sym_size(-2), boxes2.sym_size(-2)}));
+  Tensor grad1 = args.gradient_for(boxes1, needed[0]);
+  Tensor grad2 = args.gradient_for(boxes2, needed[1]);
+  if (grad.is_meta()) return {grad1, grad2};
+
+  FlatBatch batch(args.batch);
+  if (grad.numel() == 0) {
+    if (grad1.defined()) grad1.zero_();
+    if (grad2.defined()) grad2.zero_();
+  } else if (aligned) {
+    execute(grad.device(),
+            AlignedIouBackward{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
+                               batch.view<1>(grad),
+                               batch.view<2>(grad1),
+                               batch.view<2>(grad2)});
+  } else {
+    execute(grad.device(),
+            PairwiseIouBackward{args.options, batch.view<3>(boxes1), batch.view<3>(boxes2),
+                                batch.view<3>(grad), batch.view<3>(grad1), batch.view<3>(grad2)});
+  }
+  return {grad1, grad2};
+}
+
+struct LossArguments : BoxArguments {
+  enum class Reduction : uint8_t { kNone, kMean, kSum };
+
+  LossArguments(const char* op, const Tensor& pred, const Tensor& target, IouWords words,
+                const std::optional<Tensor>& optional_weight, std::string_view reduction_word)
+      : BoxArguments(op, {"pred", &pred}, {"target", &target}, /*sets=*/false, words),
+        weight(optional_weight.value_or(Tensor())),
+        reduction(checks.one_of<Reduction>(
+            "reduction", reduction_word,
+            {{"none", Reduction::kNone}, {"mean", Reduction::kMean}, {"sum", Reduction::kSum}})) {
+    if (!weight.defined()) return;
+    // A mask is a natural weight.
+    if (weight.scalar_type() == at::kBool) weight = weight.view(at::kByte);
+    checks.real("weight", weight);
+    checks.broadcasts_to("weight", weight, batch);
+  }
+
+  bool reduces() const { return reduction != Reduction::kNone; }
+  Shape loss_shape() const { return reduces() ? Shape() : batch; }
+
+  AlignedPairs pairs(FlatBatch& flat, const Tensor& pred, const Tensor& target) const {
+    return {options,
+            flat.view<2>(pred),
+            flat.view<2>(target),
+            /*loss=*/true,
+            flat.view<1>(weight),
+            reduction == Reduction::kMean ? 1 / static_cast<double>(flat.size()) : 1};
+  }
+
+  Tensor weight;
+  Reduction reduction;
+};
+
+Tensor box_iou_loss(const Tensor& pred, const Tensor& target, std::string_view fmt,
+                    std::string_view kind, const std::optional<Tensor>& weight,
+                    std::string_view reduction, double eps, bool detach_alpha) {
+  const LossArguments args("box_iou_loss", pred, target, {fmt, kind, eps, detach_alpha}, weight,
+                           reduction);
+  Tensor loss = allocate(args.loss_shape(), args.precision, pred);
+  if (loss.is_meta()) return loss;
+
+  FlatBatch batch(args.batch);
+  if (batch.size() == 0) return loss.zero_();
+  execute(loss.device(), AlignedIou{args.pairs(batch, pred, target), args.reduces(),
+                                    args.reduces() ? view_of<1>(loss) : batch.view<1>(loss)});
+  return loss;
+}
+
+std::tuple<Tensor, Tensor, Tensor> box_iou_loss_backward(
+    const Tensor& grad, const Tensor& pred, const Tensor& target, std::string_view fmt,
+    std::string_view kind, const std::optional<Tensor>& weight, std::string_view reduction,
+    double eps, bool detach_alpha, std::array<bool, 3> needed) {
+  const LossArguments args("_box_iou_loss_backward", pred, target, {fmt, kind, eps, detach_alpha},
+                           weight, reduction);
+  args.checks.typed("grad", grad, {args.precision});
+  args.checks.shape("grad", grad, args.loss_shape());
+  Tensor grad_pred = args.gradient_for(pred, needed[0]);
+  Tensor grad_target = args.gradient_for(target, needed[1]);
+  Tensor grad_weight = needed[2] ? args.result() : Tensor();
+  if (grad.is_meta()) return {grad_pred, grad_target, grad_weight};
+
+  FlatBatch batch(args.batch);
+  if (batch.size() > 0) {
+    execute(grad.device(), AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),
+                                              batch.view<2>(grad_pred), batch.view<2>(grad_target),
+                                              batch.view<1>(grad_weight)});
+  }
+  return {grad_pred, grad_target, grad_weight};
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(warpbox, library) {
+  define<box_iou>(library,
+                  "box_iou(Tensor boxes1, Tensor boxes2, str fmt='xyxy', str kind='iou', "
+                  "bool aligned=False, float eps=0.0, bool detach_alpha=False) -> Tensor");
+  define<box_iou_backward>(
+      library,
+      "_box_iou_backward(Tensor grad, Tensor boxes1, Tensor boxes2, str fmt, str kind, "
+      "bool aligned, float eps, bool detach_alpha, bool[2] needed) -> (Tensor, Tensor)");
+  define<box_iou_loss>(
+      library,
+      "box_iou_loss(Tensor pred, Tensor target, str fmt='xyxy', str kind='giou', "
+      "Tensor? weight=None, str reduction='none', float eps=0.0, bool detach_alpha=False) -> Tensor");
+  define<box_iou_loss_backward>(
+      library,
+      "_box_iou_loss_backward(Tensor grad, Tensor pred, Tensor target, str fmt, str kind, "
+      "Tensor? weight, str reduction, float eps, bool detach_alpha, bool[3] needed) "
+      "-> (Tensor, Tensor, Tensor)");
+}
+
+TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
+  differentiate_once(library, "box_iou", "_box_iou_backward");
+  differentiate_once(library, "box_iou_loss", "_box_iou_loss_backward");
+}
+
+}  // namespace warpbox

@@ -1,0 +1,37 @@
+// Sums whose order depends only on the launch configuration, so that every run gives the same bits.
+#pragma once
+
+#include <cstdint>
+
+#include "core/cuda/launch.h"
+#include "core/job.h"
+
+namespace warpbox {
+namespace {  // AddressSanitizer guards the emulated shared memory of local templates only.
+
+// Sums over the threads whose indices are equal modulo `width`, a power of two. All kBlockThreads
+// threads call it, and the first `width` get the sums.
+template <class Real>
+__device__ Real block_sum(Real value, int width) {
+  __shared__ Real partial[kBlockThreads];
+  for (int distance = kWarpSize / 2; distance >= width; distance /= 2) {
+    value += __shfl_xor_sync(kWholeWarp, value, distance);
+  }
+  const int thread = thread_in_block();
+  partial[thread] = value;
+  __syncthreads();
+  if (thread < width) {
+    const int step = width > kWarpSize ? width : kWarpSize;
+    for (int other = thread + step; other < kBlockThreads; other += step) value += partial[other];
+  }
+  __syncthreads();
+  return value;
+}
+
+}  // namespace
+
+// Adds up the rows of a dense [rows, columns] matrix: the second pass of a sum across blocks.
+template <class Real>
+void sum_rows(Cuda cuda, const Real* matrix, int64_t rows, int64_t columns, Real* sums);
+
+}  // namespace warpbox

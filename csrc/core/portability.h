@@ -1,0 +1,21 @@
+// Annotations for code that a CPU and a GPU both run.
+#pragma once
+
+// Forced inlining is also what keeps an AVX-512 copy of a shared function away from the linker.
+#ifdef __CUDACC__
+#define WARPBOX_INLINE __host__ __device__ __forceinline__
+#define WARPBOX_CALLS_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define WARPBOX_INLINE [[gnu::always_inline]] inline
+#define WARPBOX_CALLS_EITHER_SIDE
+#endif
+
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define WARPBOX_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define WARPBOX_UNROLL
+#else
+#define WARPBOX_UNROLL _Pragma("GCC unroll 64")
+#endif
+
+#define WARPBOX_EXPORT __attribute__((visibility("default")))

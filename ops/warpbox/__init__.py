@@ -1,0 +1,24 @@
+"""Fast, robust box, image and point-cloud operators for PyTorch."""
+
+from warpbox import _library  # noqa: F401
+from warpbox.boxes import (
+    box_iou,
+    box_iou_loss,
+    complete_box_iou,
+    complete_box_iou_loss,
+    distance_box_iou,
+    distance_box_iou_loss,
+    generalized_box_iou,
+    generalized_box_iou_loss,
+)
+
+__all__ = [
+    "box_iou",
+    "box_iou_loss",
+    "complete_box_iou",
+    "complete_box_iou_loss",
+    "distance_box_iou",
+    "distance_box_iou_loss",
+    "generalized_box_iou",
+    "generalized_box_iou_loss",
+]
