@@ -12,6 +12,8 @@ TORCHVISION := $(if $(TORCHVISION_$(TORCH)),torchvision==$(TORCHVISION_$(TORCH))
 INSTALLED := $(VENV)/installed-$(TORCH)
 HAS_NVCC := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/bin/nvcc)
 
+MAKEFLAGS += -j$(JOBS) --no-print-directory
+export WARPBOX_STRICT ?= 1
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test build benchmark lint format clean
@@ -44,3 +46,5 @@ $(INSTALLED): requirements.txt
 
 clean:
 	rm -rf build out ops/warpbox/libwarpbox.so ops/warpbox/_build_info.py
+
+include tests/emulator/rules.mk

@@ -1,6 +1,6 @@
 """Fast, robust box, image and point-cloud operators for PyTorch."""
 
-from warpbox import _library  # noqa: F401
+from warpbox import _library, _vmap  # noqa: F401 (the first must come first)
 from warpbox.boxes import (
     box_iou,
     box_iou_loss,

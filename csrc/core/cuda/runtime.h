@@ -25,4 +25,11 @@ __device__ T* dynamic_shared() {
   return reinterpret_cast<T*>(dynamic_shared_bytes);
 }
 
+// A device-side assert, whether or not NDEBUG is defined.
+__device__ inline void device_fail([[maybe_unused]] const char* message) {
+#ifdef __CUDA_ARCH__
+  __assert_fail(message, __FILE__, __LINE__, "warpbox");
+#endif
+}
+
 }  // namespace warpbox

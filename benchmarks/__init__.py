@@ -1,0 +1,1 @@
+"""Times warpbox beside its peers. Run `python -m benchmarks --help`."""

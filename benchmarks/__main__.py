@@ -1,0 +1,75 @@
+"""Times warpbox beside its peers, after checking that their results agree."""
+
+import argparse
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks import boxes, measure, report
+from benchmarks.case import Case, Contest
+
+CASES = [*boxes.CASES]
+
+
+def tensors_of(result: Any) -> list[torch.Tensor]:
+    parts = result if isinstance(result, tuple | list) else [result]
+    return [torch.as_tensor(part).detach().cpu() for part in parts]
+
+
+def check_agreement(contest: Contest) -> None:
+    ours = tensors_of(contest.comparable(contest.ours()))
+    for name, peer in contest.peers.items():
+        for mine, theirs in zip(ours, tensors_of(contest.comparable(peer())), strict=True):
+            error = (mine.float() - theirs.float()).abs().max() / theirs.float().abs().max()
+            if not error <= contest.tolerance:
+                raise AssertionError(f"the result of {name} differs by {error:.2g}")
+
+
+def run(case: Case, device: torch.device, rounds: int) -> report.Result:
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    contest = case.prepare(device)
+    check_agreement(contest)
+    calls = {"ours": contest.ours, **contest.peers}
+    if contest.limit:
+        calls["limit"] = contest.limit
+    seconds = measure.median_seconds(calls, device, case.small, rounds)
+    on_cpu = device.type == "cpu"
+    return report.Result(
+        name=case.name,
+        seconds=seconds["ours"],
+        peer_seconds={name: seconds[name] for name in contest.peers},
+        limit_seconds=seconds.get("limit"),
+        peak_bytes=measure.peak_bytes(contest.ours, device),
+        least_speedup=case.least_speedup if on_cpu else None,
+        most_over_limit=case.most_over_limit if on_cpu else None,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", help="a regular expression for rows' names")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--rounds", type=int, default=9, help="samples for each median")
+    parser.add_argument("--json", type=Path, default="out/benchmarks.json", help="where to save")
+    options = parser.parse_args()
+    cases = [case for case in CASES if re.search(options.filter, case.name)]
+    if not cases:
+        parser.error(f"no row's name matches {options.filter!r}")
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would announce each use.
+
+    machine = report.describe_machine(options.device)
+    print(", ".join(f"{key}: {value}" for key, value in machine.items()), end="\n\n")
+    print(report.HEADER)
+    results = []
+    for case in cases:
+        results.append(run(case, options.device, options.rounds))
+        print(results[-1].row(), flush=True)
+        report.save(options.json, machine, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+"""The IoU family against torchvision."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+from torchvision import ops
+
+import warpbox
+from benchmarks.case import Case, Contest, copy_of, eager_and_compiled, with_backward
+
+NAMES = {"giou": "generalized_box_iou", "diou": "distance_box_iou", "ciou": "complete_box_iou"}
+Storage = Callable[[Tensor], Tensor]
+
+
+def random_boxes(count: int, device: torch.device) -> Tensor:
+    corner = torch.rand(count, 2, device=device) * 600
+    return torch.cat([corner, corner + 8 + torch.rand_like(corner) * 200], -1)
+
+
+def iof(first: Tensor, second: Tensor) -> Tensor:
+    low = torch.maximum(first[:, None, :2], second[:, :2])
+    sides = (torch.minimum(first[:, None, 2:], second[:, 2:]) - low).clamp(min=0)
+    area: Tensor = ops.box_area(first)
+    return sides[..., 0] * sides[..., 1] / area[:, None]
+
+
+def with_score(boxes: Tensor) -> Tensor:
+    """The boxes as a slice of detections."""
+    return torch.cat([boxes, boxes[:, :1]], 1)[:, :4]
+
+
+def pairwise(
+    kind: str, rows: int, columns: int, target: float | None = None, backward: bool = False
+) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        inputs = [random_boxes(count, device).requires_grad_(backward) for count in (rows, columns)]
+        name = NAMES.get(kind, "box_iou")
+        ours = partial(warpbox.box_iou, kind="iof") if kind == "iof" else getattr(warpbox, name)
+        peer = ("PyTorch", iof) if kind == "iof" else ("torchvision", getattr(ops, name))
+        return Contest(
+            with_backward(ours, *inputs),
+            eager_and_compiled(*peer, *inputs),
+            None if backward else copy_of(4 * rows * columns + 16 * (rows + columns), device),
+            tolerance=1e-3,
+        )
+
+    name = f"box_iou {kind} {rows:,} × {columns:,}{' with backward' * backward}"
+    return Case(name, prepare, target, small=rows * columns < 10**5)
+
+
+def loss_step(
+    kind: str, count: int, target: float | None = None, note: str = "", store: Storage = Tensor.clone
+) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        truth = random_boxes(count, device)
+        pred = store(truth + 1 + torch.rand_like(truth) * 6).requires_grad_()
+        ours, theirs = (getattr(module, f"{NAMES[kind]}_loss") for module in (warpbox, ops))
+        return Contest(
+            with_backward(ours, pred, truth, "mean"),
+            eager_and_compiled("torchvision", theirs, pred, truth, "mean"),
+            tolerance=2e-3,
+        )
+
+    name = f"box_iou_loss {kind} {count:,}{note} with backward"
+    return Case(name, prepare, target, small=count < 10**4)
+
+
+CASES = [
+    *(pairwise(kind, 2000, 2000, 8) for kind in ("iou", "iof", "giou", "diou", "ciou")),
+    pairwise("iou", 100, 200_000, 6),
+    pairwise("iou", 200_000, 100),
+    pairwise("giou", 200_000, 7),
+    pairwise("giou", 333, 1237),
+    pairwise("iou", 16, 16, 3),
+    *(pairwise(kind, 1000, 1000, 8, backward=True) for kind in ("iou", "giou", "ciou")),
+    pairwise("giou", 50_000, 7, backward=True),
+    *(loss_step(kind, count, 8) for kind in ("giou", "ciou") for count in (256, 100_000)),
+    loss_step("giou", 100_000, note=" float16", store=Tensor.half),
+    loss_step("diou", 77_777, note=" strided", store=with_score),
+]

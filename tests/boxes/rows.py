@@ -1,0 +1,111 @@
+import torch
+
+from tests.boxes import reference
+from tests.boxes.reference import random_boxes
+from tests.contract.row import Bad, Row
+
+
+def widened(dtype):
+    return torch.promote_types(dtype, torch.float32)
+
+
+def iou_row(variant, arguments, **fields):
+    fields |= {"differentiable": ("boxes1", "boxes2"), "result_dtype": widened}
+    return Row("box_iou", variant, arguments, reference.box_iou, **fields)
+
+
+def loss_row(variant, arguments, weighted=False, **fields):
+    names = ("pred", "target", "weight") if weighted else ("pred", "target")
+    fields |= {"differentiable": names, "result_dtype": widened}
+    return Row("box_iou_loss", variant, arguments, reference.box_iou_loss, **fields)
+
+
+ROWS = [
+    iou_row(
+        "pairwise",
+        lambda n: {"boxes1": random_boxes(n), "boxes2": random_boxes(n + 2), "kind": "ciou"},
+        large=270,
+        bad=(
+            Bad(
+                lambda a: {"boxes1": a["boxes1"][0]},
+                "boxes1 must have shape [..., boxes, coordinates], but got [4]",
+            ),
+            Bad(
+                lambda a: {"boxes2": a["boxes2"][:, :3]},
+                "boxes2 must have shape [..., boxes, coordinates] with 4 in dimension -1, "
+                "but got [7, 3]",
+            ),
+            Bad(
+                lambda a: {"boxes2": a["boxes2"] > 0},
+                "boxes2 must be of an integer type, float16, bfloat16, float32 or float64, "
+                "but got bool",
+            ),
+            Bad(
+                lambda _: {"kind": "siou"},
+                "kind must be one of 'iou', 'iof', 'giou', 'diou', 'ciou', but got 'siou'",
+            ),
+            Bad(lambda _: {"fmt": "yxyx"}, "fmt must be one of 'xyxy', 'xywh', 'cxcywh'"),
+            Bad(
+                lambda _: {"fmt": "xyxyxyxy"},
+                "fmt must describe a rectangle (convert with torchvision.ops.box_convert)",
+            ),
+            Bad(lambda _: {"eps": -1.0}, "eps must be finite and not negative, but got -1"),
+        ),
+    ),
+    iou_row(
+        "broadcast",
+        lambda n: {
+            "boxes1": random_boxes(2, 1, n, fmt="xywh"),
+            "boxes2": random_boxes(3, 6, fmt="xywh"),
+            "fmt": "xywh",
+            "kind": "iof",
+        },
+        bad=(
+            Bad(
+                lambda a: {"boxes1": a["boxes1"][:, 0]},
+                "boxes2 must have leading dimensions that broadcast with those of boxes1 "
+                "[2, 5, 4], but got [3, 6, 4]",
+            ),
+        ),
+    ),
+    iou_row(
+        "aligned",
+        lambda n: {
+            "boxes1": random_boxes(2, n),
+            "boxes2": random_boxes(n),
+            "kind": "diou",
+            "aligned": True,
+        },
+    ),
+    loss_row(
+        "weighted_mean",
+        lambda n: {
+            "pred": random_boxes(n, fmt="cxcywh"),
+            "target": random_boxes(n, fmt="cxcywh"),
+            "weight": torch.rand(n, dtype=torch.float64),
+            "fmt": "cxcywh",
+            "reduction": "mean",
+        },
+        weighted=True,
+        large=9001,
+        bad=(
+            Bad(
+                lambda a: {"weight": a["pred"]},
+                "weight must broadcast to [5], but got [5, 4]",
+            ),
+            Bad(
+                lambda _: {"reduction": "max"},
+                "reduction must be one of 'none', 'mean', 'sum', but got 'max'",
+            ),
+            Bad(
+                lambda a: {"target": a["target"][:3]},
+                "target must have leading dimensions that broadcast with those of pred [5, 4], "
+                "but got [3, 4]",
+            ),
+        ),
+    ),
+    loss_row(
+        "unreduced",
+        lambda n: {"pred": random_boxes(2, n), "target": random_boxes(2, n), "kind": "ciou"},
+    ),
+]

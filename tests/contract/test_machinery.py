@@ -1,0 +1,132 @@
+"""Every operator works in each of PyTorch's ways of running a model."""
+
+import inspect
+import io
+
+import pytest
+import torch
+from torch._dynamo import compiled_autograd
+
+from tests.contract.row import outputs_of, split
+from tests.contract.table import ROWS, differentiable_rows, every_row
+from tests.support import assert_near, assert_same, second_dim_last
+
+pytestmark = pytest.mark.machinery
+
+
+@pytest.fixture(autouse=True)
+def _fresh_compiler():
+    torch.compiler.reset()
+
+
+class Call(torch.nn.Module):
+    def __init__(self, row, constants):
+        super().__init__()
+        self.function = row.function
+        self.constants = constants
+
+    def forward(self, tensors):
+        return self.function(**tensors, **self.constants)
+
+
+@pytest.mark.filterwarnings("ignore:The .grad attribute")  # from within opcheck
+@every_row
+def test_opcheck(device, row):
+    arguments = row.make(5, device)
+    for given in (arguments, row.prepared(arguments, second_dim_last)):
+        results = torch.library.opcheck(row.operator.default, (), given)
+        assert set(results.values()) == {"SUCCESS"}
+
+
+@every_row
+def test_torchscript_save_and_load(device, row):
+    saved = io.BytesIO()
+    torch.jit.save(torch.jit.script(row.function), saved)
+    saved.seek(0)
+    loaded = torch.jit.load(saved)
+    bound = inspect.signature(row.function).bind(**row.make(5, device))
+    bound.apply_defaults()  # A function that is saved by itself loses them.
+    arguments = bound.arguments
+    for _ in range(3):  # The executor optimises after the first runs.
+        assert_same(row.evaluate(arguments, loaded), row.evaluate(arguments))
+
+
+@every_row
+def test_one_compiled_graph_for_all_sizes(device, row):
+    module = Call(row, split(row.make(1))[1])
+    compiled = torch.compile(module, backend="aot_eager", fullgraph=True, dynamic=True)
+    for size, stance in [(23, "default"), (30, "fail_on_recompile"), (70, "fail_on_recompile")]:
+        arguments = row.make(size, device)
+        with torch.compiler.set_stance(stance):
+            actual = row.evaluate(arguments, lambda **given: compiled(split(given)[0]))
+        assert_same(actual, row.evaluate(arguments))
+
+
+def test_inductor_runs_all_rows():
+    inputs = [row.make(6) for row in ROWS]
+
+    def model(inputs):
+        return [row.function(**arguments) for row, arguments in zip(ROWS, inputs, strict=True)]
+
+    def evaluate(function):
+        outputs = [outputs_of(result) for result in function(inputs)]
+        roots = [result[0] for result in outputs if result[0].requires_grad]
+        leaves = [leaf for row, given in zip(ROWS, inputs, strict=True) for leaf in row.leaves(given)]
+        return outputs, torch.autograd.grad(roots, leaves, [torch.ones_like(r) for r in roots])
+
+    torch.testing.assert_close(evaluate(torch.compile(model, fullgraph=True)), evaluate(model))
+
+
+@differentiable_rows
+def test_compiled_autograd(row):
+    for _ in range(2):  # The second backward comes from the cache, with other tensors.
+        arguments = row.make(5)
+        leaves = row.leaves(arguments)
+        expected = torch.autograd.grad(row.of_leaves(arguments)(*leaves).sum(), leaves)
+        total = row.of_leaves(arguments)(*leaves).sum()
+        with compiled_autograd._enable(torch.compile(backend="aot_eager", fullgraph=True)):
+            total.backward()
+        assert_same(tuple(leaf.grad for leaf in leaves), expected)
+
+
+@every_row
+def test_export_with_dynamic_sizes(device, row):
+    tensors, constants = split(row.make(23, device))
+    other = split(row.make(30, device))[0]
+    dynamic = {
+        name: [
+            torch.export.Dim.DYNAMIC if size != other_size else None
+            for size, other_size in zip(tensor.shape, other[name].shape, strict=True)
+        ]
+        for name, tensor in tensors.items()
+    }
+    program = torch.export.export(Call(row, constants), (tensors,), dynamic_shapes=(dynamic,))
+    assert row.operator.default in [node.target for node in program.graph.nodes]
+    assert_same(program.module()(other), row.function(**other, **constants))
+
+
+@every_row
+def test_vmap_needs_no_loop(device, row):
+    """Mapping over all tensors, and over each alone, of values and of per-sample gradients."""
+    samples = [split(row.make(5, device, torch.float64))[0] for _ in range(3)]
+    constants = split(row.make(5))[1]
+
+    def evaluate(tensors):
+        results = outputs_of(row.function(**tensors, **constants))
+        if not row.differentiable:
+            return results
+        function = row.of_leaves(tensors | constants)
+        _, pull_back = torch.func.vjp(function, *row.leaves(tensors))
+        return results + pull_back(torch.ones_like(results[0]))
+
+    for mapped in [list(samples[0]), *([name] for name in samples[0])]:
+        each = [samples[0] | {name: sample[name] for name in mapped} for sample in samples]
+        stacked = samples[0] | {name: torch.stack([s[name] for s in each], -1) for name in mapped}
+        dims = {name: -1 if name in mapped else None for name in stacked}
+        torch._C._functorch._set_vmap_fallback_enabled(False)
+        try:
+            actual = torch.vmap(evaluate, in_dims=(dims,))(stacked)
+        finally:
+            torch._C._functorch._set_vmap_fallback_enabled(True)
+        for result, expected in zip(actual, zip(*map(evaluate, each), strict=True), strict=True):
+            assert_near(result, torch.stack(expected))

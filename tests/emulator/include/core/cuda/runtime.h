@@ -1,0 +1,86 @@
+// Stands in for csrc/core/cuda/runtime.h, so that a host compiler builds the shipped .cu files.
+// It has the part of CUDA that they use. Inline PTX, CUB and tensor cores are not emulated.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "grid.h"
+#include "trace.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): CUDA's own names
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+#define __align__(bytes) alignas(bytes)
+#define __shared__ static  // Blocks run one after another.
+
+using dim3 = emulator::Dim3;
+using emulator::blockDim, emulator::blockIdx, emulator::gridDim, emulator::threadIdx;
+
+inline void __syncthreads(int line = __builtin_LINE()) { emulator::sync_block(line); }
+
+inline void __syncwarp(unsigned mask = ~0U) { emulator::meet(emulator::Meeting::kSync, mask); }
+
+inline unsigned __ballot_sync(unsigned mask, bool vote) {
+  return static_cast<unsigned>(emulator::meet(emulator::Meeting::kBallot, mask, vote ? 1 : 0));
+}
+
+template <class T>
+T __shfl_sync(unsigned mask, T value, int source_lane) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof(T));
+  bits = emulator::meet(emulator::Meeting::kShuffle, mask, bits, source_lane & 31);
+  std::memcpy(&value, &bits, sizeof(T));
+  return value;
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned mask, T value, int lane_mask) {
+  return __shfl_sync(mask, value, static_cast<int>(threadIdx.x) ^ lane_mask);
+}
+
+namespace emulator {
+template <class T, class Update>
+[[gnu::no_sanitize("thread")]] T atomically(T* address, const Update& update) {
+  static_assert(std::is_integral_v<T>, "floating-point atomics give different bits on each run");
+  trace::atomic(address, sizeof(T));
+  const T old = *address;
+  *address = update(old);
+  return old;
+}
+}  // namespace emulator
+
+template <class T>
+T atomicAdd(T* address, std::type_identity_t<T> value) {
+  return emulator::atomically(address, [=](T old) { return old + value; });
+}
+template <class T>
+T atomicMax(T* address, std::type_identity_t<T> value) {
+  return emulator::atomically(address, [=](T old) { return old > value ? old : value; });
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace warpbox {
+
+template <class... Parameters>
+void start_kernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
+                  void* /*stream*/, Parameters... arguments) {
+  // Copying the arguments is no access to global memory.
+  emulator::run_grid(grid, block, shared_bytes,
+                     [&]() __attribute__((no_sanitize("thread"))) { kernel(arguments...); });
+}
+
+template <class T>
+T* dynamic_shared() {
+  return static_cast<T*>(emulator::dynamic_shared_memory());
+}
+
+[[noreturn]] inline void device_fail(const char* message) {
+  emulator::fail(std::string("device-side assert: ") + message);
+}
+
+}  // namespace warpbox

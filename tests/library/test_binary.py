@@ -1,0 +1,47 @@
+"""The compiled library itself."""
+
+import os
+import platform
+import re
+import subprocess
+
+import pytest
+import torch
+
+from warpbox import _build_info, _library
+
+
+def inspect(*command):
+    return subprocess.check_output([*command, _library.PATH], text=True)
+
+
+def test_needs_neither_python_nor_a_gpu_driver():
+    needed = re.findall(r"NEEDED\s+(\S+)", inspect("objdump", "-p"))
+    assert not [name for name in needed if "python" in name or name.startswith("libcuda.")]
+    assert any("cudart" in name for name in needed) == bool(_build_info.CUDA_ARCHITECTURES)
+    assert not re.search(r"\s_?Py[A-Z_]", inspect("nm", "--dynamic", "--undefined-only"))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 only")
+def test_cpu_follows_torchs_instruction_set():
+    expected = {"AVX512": "AVX-512", "AVX2": "AVX2"}.get(torch.backends.cpu.get_cpu_capability())
+    assert torch.ops.warpbox._instruction_set() == (expected or "portable")
+    if os.environ.get("ATEN_CPU_CAPABILITY") == "default":
+        assert expected is None
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 only")
+def test_no_shared_function_is_compiled_for_avx():
+    """The linker keeps one copy of an inline function, which must run on every processor."""
+    symbols = [line.split() for line in inspect("nm", "--defined-only").splitlines()]
+    shared = {
+        name
+        for _, _, name in symbols
+        if not re.search("_GLOBAL__N_|[aA]vx(2|512)", name)
+    }
+    functions = re.split(r"\n\n\w+ <(\S+)>:\n", inspect("objdump", "-d", "--no-show-raw-insn"))
+    with_avx = {
+        name for name, code in zip(functions[1::2], functions[2::2], strict=True) if "\tv" in code
+    }
+    assert with_avx
+    assert not with_avx & shared

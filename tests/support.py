@@ -1,0 +1,60 @@
+"""Comparisons and memory layouts that all families' tests share."""
+
+import torch
+
+FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
+
+# A few roundings of a result of that dtype, as a share of the largest expected magnitude.
+TOLERANCE = {torch.float64: 1e-12, torch.float32: 4e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+
+
+def dtype_id(dtype):
+    return str(dtype).removeprefix("torch.")
+
+
+def assert_near(actual, expected, precision=None):
+    """Compares with a float64 reference to the precision of `actual`, and integers exactly."""
+    expected = torch.as_tensor(expected, dtype=torch.float64).detach().cpu()
+    finite = expected[expected.isfinite()].abs()
+    scale = finite.max().item() if finite.numel() else 0.0
+    tolerance = TOLERANCE.get(precision or actual.dtype, 0) * scale
+    torch.testing.assert_close(
+        actual.detach().cpu().double(), expected, rtol=0, atol=tolerance, equal_nan=True
+    )
+
+
+def assert_same(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True, check_device=False)
+
+
+def _poisoned(shape, like):
+    """Memory around a view, which spoils the result of any kernel that reads it."""
+    return like.new_full(shape, float("nan") if like.is_floating_point() else 101)
+
+
+def misaligned(tensor):
+    return _poisoned([tensor.numel() + 2], tensor)[1:-1].view(tensor.shape).copy_(tensor)
+
+
+def padded(tensor):
+    """Dense in the last dimension only."""
+    whole = _poisoned([size + 1 for size in tensor.shape], tensor)
+    return whole[tuple(slice(size) for size in tensor.shape)].copy_(tensor)
+
+
+def spread(tensor):
+    """Dense in no dimension."""
+    return _poisoned([*tensor.shape, 2], tensor)[..., 1].copy_(tensor)
+
+
+def reversed_dims(tensor):
+    order = list(reversed(range(tensor.dim())))
+    return tensor.permute(order).contiguous().permute(order)
+
+
+def second_dim_last(tensor):
+    """Channels-last images, and clouds stored point by point."""
+    return tensor.movedim(1, -1).contiguous().movedim(-1, 1) if tensor.dim() > 2 else tensor
+
+
+LAYOUTS = (misaligned, padded, spread, reversed_dims, second_dim_last)
