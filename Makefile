@@ -2,7 +2,7 @@
 PYTHON ?= python3
 TORCH ?= 2.14.1
 VENV ?= .venv
-# Rebuilds are for one GPU architecture: the card's, or this one if there is no card.
+# Rebuilds are for one GPU architecture: the card's, or this one. Empty means all.
 ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null),,9.0)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -12,11 +12,12 @@ TORCHVISION := $(if $(TORCHVISION_$(TORCH)),torchvision==$(TORCHVISION_$(TORCH))
 INSTALLED := $(VENV)/installed-$(TORCH)
 HAS_NVCC := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/bin/nvcc)
 
-MAKEFLAGS += -j$(JOBS) --no-print-directory
+MAKEFLAGS += --no-print-directory
 export WARPBOX_STRICT ?= 1
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test build benchmark lint format clean
+.PHONY: demo test test-orders test-sanitize test-trace test-widths benchmark \
+  lint format build clean
 
 demo: build
 	python -m examples.fit_boxes $(if $(DATA),--data "$(DATA)")
@@ -26,6 +27,49 @@ test: build emulator-plain
 
 benchmark: build
 	python -m benchmarks $(FILTER)
+
+# What `test` leaves to CI: see docs/testing.md.
+KERNEL_TESTS = python -m pytest -q -n $(JOBS) -m "not machinery"
+
+test-orders: build emulator-plain
+	$(KERNEL_TESTS) -k emulated --thread-order forward
+	$(KERNEL_TESTS) -k emulated --thread-order reverse
+
+# Python is not built with the sanitizers, so their runtime, and the one it wraps, are preloaded.
+test-sanitize: build emulator-sanitize
+	find build/emulator/sanitize -name '*.gcda' -delete
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  $(KERNEL_TESTS) -k emulated --emulator sanitize --capture sys
+	python tests/emulator/line_coverage.py
+
+test-trace: build emulator-trace
+	$(KERNEL_TESTS) -k emulated --emulator trace
+
+test-widths: build emulator-plain
+	ATEN_CPU_CAPABILITY=avx2 $(KERNEL_TESTS) -k cpu
+	ATEN_CPU_CAPABILITY=default $(KERNEL_TESTS) -k cpu
+
+CXX_SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu')
+
+lint: build
+	ruff check
+	ruff format --check
+	mypy
+	@clang-format --dry-run --Werror $(CXX_SOURCES)
+	$(MAKE) -j$(JOBS) $(addprefix tidy/,$(filter-out %.h,$(CXX_SOURCES)))
+
+# CPU kernels are read at one vector width, and CUDA kernels through the emulator's header.
+TORCH_INCLUDE = $(wildcard $(VENV)/lib/python*/site-packages/torch/include)
+tidy/%:
+	@echo clang-tidy $* && clang-tidy --quiet $* -- -x c++ -std=c++20 -Itests/emulator/include \
+	  -Itests/emulator -Icsrc -isystem $(TORCH_INCLUDE) -isystem $(TORCH_INCLUDE)/torch/csrc/api/include \
+	  $(if $(filter %_cpu.cpp,$*),$(if $(filter x86_64,$(shell uname -m)),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
+
+format: $(INSTALLED)
+	ruff format
+	ruff check --fix
+	@clang-format -i $(CXX_SOURCES)
 
 # ninja decides what is out of date. The log is shown only if the build fails.
 build: $(INSTALLED)

@@ -83,7 +83,9 @@ if with_cuda:
         or ";".join(f"{major}.{minor}+PTX" for major, minor in sorted(present))
         or DEFAULT_ARCHITECTURES
     )
-print(f"warpbox: building for {f'the CPU and CUDA {architectures}' if with_cuda else 'the CPU only'}")
+print(
+    f"warpbox: building for {f'the CPU and CUDA {architectures}' if with_cuda else 'the CPU only'}"
+)
 
 from torch.utils import cpp_extension  # noqa: E402
 

@@ -1,8 +1,10 @@
 """Times warpbox beside its peers, after checking that their results agree."""
 
 import argparse
+import logging
 import os
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +53,9 @@ def run(case: Case, device: torch.device, rounds: int) -> report.Result:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("filter", nargs="?", default="", help="a regular expression for rows' names")
+    parser.add_argument(
+        "filter", nargs="?", default="", help="a regular expression for rows' names"
+    )
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--rounds", type=int, default=9, help="samples for each median")
     parser.add_argument("--json", type=Path, default="out/benchmarks.json", help="where to save")
@@ -59,6 +63,9 @@ def main() -> None:
     cases = [case for case in CASES if re.search(options.filter, case.name)]
     if not cases:
         parser.error(f"no row's name matches {options.filter!r}")
+    # torch.compile has much to say about the peers' code.
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would announce each use.
 
     machine = report.describe_machine(options.device)

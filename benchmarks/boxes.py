@@ -51,7 +51,11 @@ def pairwise(
 
 
 def loss_step(
-    kind: str, count: int, target: float | None = None, note: str = "", store: Storage = Tensor.clone
+    kind: str,
+    count: int,
+    target: float | None = None,
+    note: str = "",
+    store: Storage = Tensor.clone,
 ) -> Case:
     def prepare(device: torch.device) -> Contest:
         truth = random_boxes(count, device)
@@ -67,6 +71,28 @@ def loss_step(
     return Case(name, prepare, target, small=count < 10**4)
 
 
+def giou_loss_without_masks(pred: Tensor, target: Tensor) -> Tensor:
+    """Unlike torchvision's, this compiles to one graph."""
+    (x1, y1, x2, y2), (u1, v1, u2, v2) = pred.unbind(-1), target.unbind(-1)
+    width, height = x2.minimum(u2) - x1.maximum(u1), y2.minimum(v2) - y1.maximum(v1)
+    intersection = width.relu() * height.relu()
+    union = (x2 - x1) * (y2 - y1) + (u2 - u1) * (v2 - v1) - intersection
+    hull = (x2.maximum(u2) - x1.minimum(u1)) * (y2.maximum(v2) - y1.minimum(v1))
+    return (2 - intersection / union - union / hull).mean()
+
+
+def rewritten_loss_step(count: int) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        pred, truth = random_boxes(count, device).requires_grad_(), random_boxes(count, device)
+        return Contest(
+            with_backward(partial(warpbox.box_iou_loss, reduction="mean"), pred, truth),
+            eager_and_compiled("PyTorch", giou_loss_without_masks, pred, truth),
+        )
+
+    name = f"box_iou_loss giou {count:,} with backward, peer rewritten"
+    return Case(name, prepare, small=count < 10**4)
+
+
 CASES = [
     *(pairwise(kind, 2000, 2000, 8) for kind in ("iou", "iof", "giou", "diou", "ciou")),
     pairwise("iou", 100, 200_000, 6),
@@ -77,6 +103,7 @@ CASES = [
     *(pairwise(kind, 1000, 1000, 8, backward=True) for kind in ("iou", "giou", "ciou")),
     pairwise("giou", 50_000, 7, backward=True),
     *(loss_step(kind, count, 8) for kind in ("giou", "ciou") for count in (256, 100_000)),
+    *(rewritten_loss_step(count) for count in (256, 100_000)),
     loss_step("giou", 100_000, note=" float16", store=Tensor.half),
     loss_step("diou", 77_777, note=" strided", store=with_score),
 ]

@@ -87,7 +87,8 @@ void Checks::broadcasts_to(const char* name, const Tensor& tensor,
   const auto fits = [](const c10::SymInt& size, const c10::SymInt& target) {
     return is_one(size) || expect(size.sym_eq(target));
   };
-  if (sizes.size() <= shape.size() && std::equal(sizes.rbegin(), sizes.rend(), shape.rbegin(), fits)) {
+  if (sizes.size() <= shape.size() &&
+      std::equal(sizes.rbegin(), sizes.rend(), shape.rbegin(), fits)) {
     return;
   }
   fail(name, c10::str("broadcast to ", shape), c10::str(sizes));

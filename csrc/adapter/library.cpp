@@ -8,6 +8,7 @@
 namespace warpbox {
 namespace {
 
+// NOLINTNEXTLINE(modernize-use-string-view): an operator cannot return one
 std::string instruction_set_name() {
   switch (instruction_set()) {
     case InstructionSet::kAvx512: return "AVX-512";

@@ -20,8 +20,7 @@ __device__ __forceinline__ AlignedPair<Metric, Real> load_pair(const AlignedPair
 
 // `out` takes each pair's term, or for a sum each block's total.
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_KERNEL
-    aligned_kernel(const AlignedIou job, const Metric metric, Real* out) {
+WARPBOX_KERNEL aligned_kernel(const AlignedIou job, const Metric metric, Real* out) {
   Real sum = 0;
   for (int64_t pair = thread_in_grid(); pair < job.pairs.boxes1.size[0];
        pair += threads_in_grid()) {
@@ -38,8 +37,7 @@ WARPBOX_KERNEL
 }
 
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_KERNEL
-    aligned_backward_kernel(const AlignedIouBackward job, const Metric metric) {
+WARPBOX_KERNEL aligned_backward_kernel(const AlignedIouBackward job, const Metric metric) {
   const int64_t pair = thread_in_grid();
   if (pair >= job.pairs.boxes1.size[0]) return;
   const auto grad = aligned_term_backward(metric, job.pairs, load_pair<Metric>(job.pairs, pair),
@@ -55,7 +53,8 @@ void forward(Cuda cuda, const AlignedIou& job, const Metric& metric) {
   int64_t blocks = ceil_div(job.pairs.boxes1.size[0], kBlockThreads);
   if (job.sum) {
     constexpr int kBlocksWorthASecondLaunch = 5;
-    blocks = blocks < kBlocksWorthASecondLaunch ? 1 : min(blocks, int64_t{8} * cuda.multiprocessors);
+    blocks =
+        blocks < kBlocksWorthASecondLaunch ? 1 : min(blocks, int64_t{8} * cuda.multiprocessors);
   }
   const bool two_passes = job.sum && blocks > 1;
   Real* terms = job.terms.at<Real>();

@@ -13,18 +13,18 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
   if (!std::isfinite(words.eps) || words.eps < 0) {
     checks.fail_value("eps", "be finite and not negative", c10::str(words.eps));
   }
-  return {.format = checks.one_of<BoxFormat>("fmt", words.fmt,
-                                             {{"xyxy", BoxFormat::kXyxy},
-                                              {"xywh", BoxFormat::kXywh},
-                                              {"cxcywh", BoxFormat::kCxcywh}}),
-          .kind = checks.one_of<IouKind>("kind", words.kind,
-                                         {{"iou", IouKind::kIou},
-                                          {"iof", IouKind::kIof},
-                                          {"giou", IouKind::kGiou},
-                                          {"diou", IouKind::kDiou},
-                                          {"ciou", IouKind::kCiou}}),
-          .detach_alpha = words.detach_alpha,
-          .eps = words.eps};
+  return {
+      .format = checks.one_of<BoxFormat>(
+          "fmt", words.fmt,
+          {{"xyxy", BoxFormat::kXyxy}, {"xywh", BoxFormat::kXywh}, {"cxcywh", BoxFormat::kCxcywh}}),
+      .kind = checks.one_of<IouKind>("kind", words.kind,
+                                     {{"iou", IouKind::kIou},
+                                      {"iof", IouKind::kIof},
+                                      {"giou", IouKind::kGiou},
+                                      {"diou", IouKind::kDiou},
+                                      {"ciou", IouKind::kCiou}}),
+      .detach_alpha = words.detach_alpha,
+      .eps = words.eps};
 }
 
 }  // namespace
@@ -33,7 +33,6 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
                            IouWords words)
     : checks(op, first.name, *first.tensor),
       options(parse(checks, words)),
-      precision(at::kFloat),
       first_(first.tensor),
       trailing_dims_(sets ? 2 : 1) {
   const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";

@@ -32,7 +32,7 @@ struct BoxArguments {
 
   Checks checks;
   IouOptions options;
-  at::ScalarType precision;
+  at::ScalarType precision = at::kFloat;
   Shape batch;
 
  private:

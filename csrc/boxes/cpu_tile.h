@@ -6,8 +6,7 @@
 #include "boxes/metric.h"
 #include "core/cpu/read.h"
 
-namespace warpbox {
-inline namespace WARPBOX_ISA_NAMESPACE {
+namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 template <class Metric, int kCapacity>
 class BoxTile {
@@ -53,5 +52,4 @@ class BoxTile {
   alignas(64) Real fields_[Metric::kFields][kCapacity + kLanes<Real>];
 };
 
-}  // namespace WARPBOX_ISA_NAMESPACE
-}  // namespace warpbox
+}  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

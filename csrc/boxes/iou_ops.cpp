@@ -22,9 +22,10 @@ Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2, std::string_view fmt,
 
   FlatBatch batch(args.batch);
   if (aligned) {
-    execute(values.device(), AlignedIou{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
-                                        /*sum=*/false,
-                                        batch.view<1>(values)});
+    execute(values.device(),
+            AlignedIou{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
+                       /*sum=*/false,
+                       batch.view<1>(values)});
   } else {
     execute(values.device(), PairwiseIou{args.options, batch.view<3>(boxes1), batch.view<3>(boxes2),
                                          batch.view<3>(values)});
@@ -143,10 +144,10 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
       library,
       "_box_iou_backward(Tensor grad, Tensor boxes1, Tensor boxes2, str fmt, str kind, "
       "bool aligned, float eps, bool detach_alpha, bool[2] needed) -> (Tensor, Tensor)");
-  define<box_iou_loss>(
-      library,
-      "box_iou_loss(Tensor pred, Tensor target, str fmt='xyxy', str kind='giou', "
-      "Tensor? weight=None, str reduction='none', float eps=0.0, bool detach_alpha=False) -> Tensor");
+  define<box_iou_loss>(library,
+                       "box_iou_loss(Tensor pred, Tensor target, str fmt='xyxy', str kind='giou', "
+                       "Tensor? weight=None, str reduction='none', float eps=0.0, bool "
+                       "detach_alpha=False) -> Tensor");
   define<box_iou_loss_backward>(
       library,
       "_box_iou_loss_backward(Tensor grad, Tensor pred, Tensor target, str fmt, str kind, "

@@ -79,7 +79,14 @@ def box_iou(boxes1, boxes2, fmt="xyxy", kind="iou", aligned=False, eps=0.0, deta
 
 
 def box_iou_loss(
-    pred, target, fmt="xyxy", kind="giou", weight=None, reduction="none", eps=0.0, detach_alpha=False
+    pred,
+    target,
+    fmt="xyxy",
+    kind="giou",
+    weight=None,
+    reduction="none",
+    eps=0.0,
+    detach_alpha=False,
 ):
     loss = 1 - measure(pred, target, fmt, kind, eps, detach_alpha, reorder=True)
     if weight is not None:

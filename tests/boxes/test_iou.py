@@ -48,7 +48,9 @@ def test_tall_and_wide_matrices(device, shape, batch):
     assert_matches_reference("box_iou", device, a, b, kind="iof")
 
 
-@pytest.mark.parametrize("shape", [(9, 150, 600), (1, 30000, 5), (1, 7, 30000), (500, 9, 4)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(9, 150, 600), (1, 30000, 5), (1, 7, 30000), (500, 9, 4)], ids=str
+)
 def test_work_shared_between_threads(shape):
     batch, *counts = shape
     a, b = (random_boxes(batch, count) for count in counts)
@@ -68,13 +70,19 @@ def test_ties_and_degenerate_boxes(device, kind, fmt):
 
 @pytest.mark.parametrize(
     "name",
-    [f"{kind}_box_iou{loss}" for kind in ("generalized", "distance", "complete") for loss in ("", "_loss")],
+    [
+        f"{kind}_box_iou{loss}"
+        for kind in ("generalized", "distance", "complete")
+        for loss in ("", "_loss")
+    ],
 )
 def test_torchvision_names(device, name):
     a, b = random_boxes(2, 50)
     options = {"reduction": "mean"} if name.endswith("loss") else {}
     actual = evaluate(getattr(warpbox, name), a.to(device), b.to(device), **options)
-    for result, expected in zip(actual, evaluate(getattr(torchvision.ops, name), a, b, **options), strict=True):
+    for result, expected in zip(
+        actual, evaluate(getattr(torchvision.ops, name), a, b, **options), strict=True
+    ):
         assert_near(result, expected, precision=torch.float32)  # torchvision adds an eps of 1e-7.
 
 
@@ -85,7 +93,16 @@ def test_iou_has_torchvisions_bits(device):
 
 @pytest.mark.parametrize(
     "dtype",
-    [torch.uint8, torch.int8, torch.int16, torch.uint16, torch.int32, torch.uint32, torch.int64, torch.uint64],
+    [
+        torch.uint8,
+        torch.int8,
+        torch.int16,
+        torch.uint16,
+        torch.int32,
+        torch.uint32,
+        torch.int64,
+        torch.uint64,
+    ],
     ids=dtype_id,
 )
 def test_integer_boxes(device, dtype):

@@ -82,7 +82,9 @@ class Row:
 
     def expected(self, arguments):
         """`evaluate` with the reference, in float64."""
-        exact = self.prepared(arguments, lambda t: (t.double() if t.is_floating_point() else t).cpu())
+        exact = self.prepared(
+            arguments, lambda t: (t.double() if t.is_floating_point() else t).cpu()
+        )
         return self.evaluate(exact, self.reference)
 
 

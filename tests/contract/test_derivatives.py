@@ -45,7 +45,9 @@ def test_each_gradient_alone_and_from_a_sum(device, row):
     expected = torch.autograd.grad(reference(*exact).sum(), exact)
     for chosen, gradient in zip(leaves, expected, strict=True):
         inputs = [leaf if leaf is chosen else leaf.detach() for leaf in leaves]
-        assert_near(torch.autograd.grad(row.of_leaves(arguments)(*inputs).sum(), chosen)[0], gradient)
+        assert_near(
+            torch.autograd.grad(row.of_leaves(arguments)(*inputs).sum(), chosen)[0], gradient
+        )
 
 
 def test_func_grad(device, row):

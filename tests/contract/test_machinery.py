@@ -71,7 +71,9 @@ def test_inductor_runs_all_rows():
     def evaluate(function):
         outputs = [outputs_of(result) for result in function(inputs)]
         roots = [result[0] for result in outputs if result[0].requires_grad]
-        leaves = [leaf for row, given in zip(ROWS, inputs, strict=True) for leaf in row.leaves(given)]
+        leaves = [
+            leaf for row, given in zip(ROWS, inputs, strict=True) for leaf in row.leaves(given)
+        ]
         return outputs, torch.autograd.grad(roots, leaves, [torch.ones_like(r) for r in roots])
 
     torch.testing.assert_close(evaluate(torch.compile(model, fullgraph=True)), evaluate(model))

@@ -39,7 +39,9 @@ def test_schema_has_the_functions_arguments(row):
 def test_matches_float64_reference(device, row, dtype):
     size = row.large if dtype == torch.float32 else 37
     arguments = row.make(size, device, dtype)
-    for result in assert_matches_reference(row, arguments)[: len(outputs_of(row.function(**arguments)))]:
+    for result in assert_matches_reference(row, arguments)[
+        : len(outputs_of(row.function(**arguments)))
+    ]:
         assert result.device.type == device.type
         assert not result.is_floating_point() or result.dtype == row.result_dtype(dtype)
 

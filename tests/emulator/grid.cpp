@@ -35,7 +35,7 @@ struct Thread {
 };
 
 Order order = Order::kShuffled;
-const std::function<void()>* current_kernel = nullptr;
+Kernel current_kernel;
 std::vector<Thread> threads;
 std::vector<std::unique_ptr<Fiber>> idle_fibers;
 std::vector<char> dynamic_shared;
@@ -49,7 +49,7 @@ void wait(State state) {
 }
 
 void run_thread() {
-  (*current_kernel)();
+  current_kernel.entry(current_kernel.closure);
   current().state = State::kDone;
 }
 
@@ -121,12 +121,12 @@ void run_block() {
 
 void set_order(Order new_order) { order = new_order; }
 
-void run_grid(Dim3 grid, Dim3 block, size_t shared_bytes, const std::function<void()>& kernel) {
+void run_grid(Dim3 grid, Dim3 block, size_t shared_bytes, Kernel kernel) {
   static std::mutex one_kernel_at_a_time;
   const std::scoped_lock lock(one_kernel_at_a_time);
   gridDim = grid;
   blockDim = block;
-  current_kernel = &kernel;
+  current_kernel = kernel;
   dynamic_shared = std::vector<char>(shared_bytes);
   trace::begin_kernel(dynamic_shared.data(), shared_bytes);
   for (const unsigned index : in_order(grid.x, 0)) {

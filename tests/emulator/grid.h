@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
 
 namespace emulator {
@@ -19,8 +18,13 @@ extern Dim3 threadIdx, blockIdx, blockDim, gridDim;  // NOLINT(readability-ident
 enum class Order : uint8_t { kForward, kReverse, kShuffled };
 void set_order(Order order);
 
+struct Kernel {
+  void (*entry)(const void* closure);
+  const void* closure;
+};
+
 // Throws std::runtime_error for a fault in the kernel.
-void run_grid(Dim3 grid, Dim3 block, size_t shared_bytes, const std::function<void()>& kernel);
+void run_grid(Dim3 grid, Dim3 block, size_t shared_bytes, Kernel kernel);
 
 // The rest is for a kernel's threads.
 

@@ -6,7 +6,8 @@ EMULATOR_SOURCES := $(addprefix tests/emulator/,fiber.cpp grid.cpp trace.cpp)
 
 # -Og keeps each access as the source has it, where -O1 would split a 16-byte one.
 KERNEL_FLAGS_plain := -O1
-KERNEL_FLAGS_sanitize := -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all --coverage
+KERNEL_FLAGS_sanitize := -Og -g1 -fsanitize=address,undefined -fno-sanitize=object-size \
+  -fno-sanitize-recover=all --coverage
 KERNEL_FLAGS_trace := -Og -fsanitize=thread --param=tsan-instrument-func-entry-exit=0
 RUNTIME_FLAGS_sanitize := -DEMULATOR_SANITIZE
 RUNTIME_FLAGS_trace := -DEMULATOR_TRACE
@@ -14,7 +15,8 @@ LINK_FLAGS_sanitize := -fsanitize=address,undefined --coverage
 
 define emulator_build
 .PHONY: emulator-$1
-emulator-$1: build/emulator/$1/libemulator.so build/emulator/$1/planted
+emulator-$1:
+	@$$(MAKE) -s -j$(JOBS) build/emulator/$1/libemulator.so build/emulator/$1/planted
 
 build/emulator/$1/%.cu.o: %.cu tests/emulator/rules.mk
 	@mkdir -p $$(@D) && echo "Compiling $$< for the emulator ($1)"

@@ -47,7 +47,8 @@ std::map<std::tuple<unsigned, const void*, int, Kind>, std::vector<uintptr_t>> r
 Totals totals;
 
 bool between(uintptr_t address, const char* begin, const char* end) {
-  return address >= reinterpret_cast<uintptr_t>(begin) && address < reinterpret_cast<uintptr_t>(end);
+  return address >= reinterpret_cast<uintptr_t>(begin) &&
+         address < reinterpret_cast<uintptr_t>(end);
 }
 
 bool ordered(const Access& earlier, const Access& later) {
@@ -86,12 +87,14 @@ void record(const void* pointer, size_t bytes, size_t alignment, Kind kind, cons
   if (between(address, &__ehdr_start, &__bss_start)) return;
   if (address % alignment != 0) fail("misaligned access of " + std::to_string(bytes) + " bytes");
 
-  const bool shared = between(address, &__bss_start, &_end) || address - dynamic_begin < dynamic_bytes;
+  const bool shared =
+      between(address, &__bss_start, &_end) || address - dynamic_begin < dynamic_bytes;
   auto& pages = shared ? shared_pages : global_pages;
   const Access now{blockIdx.x, static_cast<uint16_t>(threadIdx.x), kind, *running_clock};
   History* history = nullptr;
   for (uintptr_t byte = address; byte < address + bytes; ++byte, ++history) {
-    if (byte == address || byte % kPageBytes == 0) history = &pages[byte / kPageBytes][byte % kPageBytes];
+    if (byte == address || byte % kPageBytes == 0)
+      history = &pages[byte / kPageBytes][byte % kPageBytes];
     check_byte(*history, now, shared);
   }
 
@@ -145,14 +148,14 @@ Totals take_totals() { return std::exchange(totals, {}); }
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the compiler's hooks
 // The compiler calls a sized hook for a type aligned to its size, which a GPU takes on trust.
-#define EMULATOR_HOOKS(verb, kind)                                             \
-  EMULATOR_SIZED_HOOK(verb, kind, 1)                                           \
-  EMULATOR_SIZED_HOOK(verb, kind, 2)                                           \
-  EMULATOR_SIZED_HOOK(verb, kind, 4)                                           \
-  EMULATOR_SIZED_HOOK(verb, kind, 8)                                           \
-  EMULATOR_SIZED_HOOK(verb, kind, 16)                                          \
-  extern "C" void __tsan_##verb##_range(const void* address, size_t bytes) {   \
-    record(address, bytes, 1, kind, __builtin_return_address(0));              \
+#define EMULATOR_HOOKS(verb, kind)                                           \
+  EMULATOR_SIZED_HOOK(verb, kind, 1)                                         \
+  EMULATOR_SIZED_HOOK(verb, kind, 2)                                         \
+  EMULATOR_SIZED_HOOK(verb, kind, 4)                                         \
+  EMULATOR_SIZED_HOOK(verb, kind, 8)                                         \
+  EMULATOR_SIZED_HOOK(verb, kind, 16)                                        \
+  extern "C" void __tsan_##verb##_range(const void* address, size_t bytes) { \
+    record(address, bytes, 1, kind, __builtin_return_address(0));            \
   }
 #define EMULATOR_SIZED_HOOK(verb, kind, bytes)                        \
   extern "C" void __tsan_##verb##bytes(const void* address) {         \

@@ -34,11 +34,7 @@ def test_cpu_follows_torchs_instruction_set():
 def test_no_shared_function_is_compiled_for_avx():
     """The linker keeps one copy of an inline function, which must run on every processor."""
     symbols = [line.split() for line in inspect("nm", "--defined-only").splitlines()]
-    shared = {
-        name
-        for _, _, name in symbols
-        if not re.search("_GLOBAL__N_|[aA]vx(2|512)", name)
-    }
+    shared = {name for _, _, name in symbols if not re.search("_GLOBAL__N_|[aA]vx(2|512)", name)}
     functions = re.split(r"\n\n\w+ <(\S+)>:\n", inspect("objdump", "-d", "--no-show-raw-insn"))
     with_avx = {
         name for name, code in zip(functions[1::2], functions[2::2], strict=True) if "\tv" in code

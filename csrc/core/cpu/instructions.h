@@ -25,8 +25,7 @@
 #endif
 #endif
 
-namespace warpbox {
-inline namespace WARPBOX_ISA_NAMESPACE {
+namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 using Cpu = std::conditional_t<WARPBOX_ISA == 512, Avx512,
                                std::conditional_t<WARPBOX_ISA == 256, Avx2, Portable>>;
@@ -106,7 +105,8 @@ WARPBOX_INLINE Vector<T> load_partial(const T* from, int count) {
   return reinterpret_cast<Vector<T>>(_mm512_maskz_loadu_epi32((1U << words) - 1, from));
 #elif WARPBOX_ISA == 256
   const auto mask = reinterpret_cast<__m256i>(lane_numbers<float>() < words);
-  return reinterpret_cast<Vector<T>>(_mm256_maskload_ps(reinterpret_cast<const float*>(from), mask));
+  return reinterpret_cast<Vector<T>>(
+      _mm256_maskload_ps(reinterpret_cast<const float*>(from), mask));
 #else
   Vector<T> vector{};
   WARPBOX_UNROLL
@@ -131,5 +131,4 @@ WARPBOX_INLINE void store_partial(T* to, Vector<T> vector, int count) {
 #endif
 }
 
-}  // namespace WARPBOX_ISA_NAMESPACE
-}  // namespace warpbox
+}  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

@@ -9,8 +9,7 @@
 #include "core/cpu/simd.h"
 #include "core/view.h"
 
-namespace warpbox {
-inline namespace WARPBOX_ISA_NAMESPACE {
+namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 // One vector's worth of adjacent elements.
 template <class Real, class Stored>
@@ -107,5 +106,4 @@ WARPBOX_INLINE Array<Vector<Real>, kFields> load_records(const View<2>& view, in
                                : load_records<kFields>(records, count);
 }
 
-}  // namespace WARPBOX_ISA_NAMESPACE
-}  // namespace warpbox
+}  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

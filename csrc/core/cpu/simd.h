@@ -9,8 +9,7 @@
 #include "core/cpu/instructions.h"
 #include "core/math.h"
 
-namespace warpbox {
-inline namespace WARPBOX_ISA_NAMESPACE {
+namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 template <class V>
 WARPBOX_INLINE V keep_first(V vector, int64_t count) {
@@ -104,5 +103,4 @@ WARPBOX_INLINE void store_records(T* to, Array<Vector<T>, kFields> fields, int64
   }
 }
 
-}  // namespace WARPBOX_ISA_NAMESPACE
-}  // namespace warpbox
+}  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

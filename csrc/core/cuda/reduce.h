@@ -7,12 +7,12 @@
 #include "core/job.h"
 
 namespace warpbox {
-namespace {  // AddressSanitizer guards the emulated shared memory of local templates only.
 
 // Sums over the threads whose indices are equal modulo `width`, a power of two. All kBlockThreads
-// threads call it, and the first `width` get the sums.
+// threads call it, and the first `width` get the sums. It is static because AddressSanitizer
+// guards the emulated shared memory of local templates only.
 template <class Real>
-__device__ Real block_sum(Real value, int width) {
+static __device__ Real block_sum(Real value, int width) {
   __shared__ Real partial[kBlockThreads];
   for (int distance = kWarpSize / 2; distance >= width; distance /= 2) {
     value += __shfl_xor_sync(kWholeWarp, value, distance);
@@ -27,8 +27,6 @@ __device__ Real block_sum(Real value, int width) {
   __syncthreads();
   return value;
 }
-
-}  // namespace
 
 // Adds up the rows of a dense [rows, columns] matrix: the second pass of a sum across blocks.
 template <class Real>

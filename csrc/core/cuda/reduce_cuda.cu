@@ -11,8 +11,8 @@ namespace {
 
 // A block takes `width` columns, and its threads share out the rows.
 template <class Real>
-WARPBOX_KERNEL
-    sum_rows_kernel(const Real* matrix, int64_t rows, int64_t columns, int width, Real* sums) {
+WARPBOX_KERNEL sum_rows_kernel(const Real* matrix, int64_t rows, int64_t columns, int width,
+                               Real* sums) {
   const int thread = thread_in_block();
   const int64_t column = int64_t{blockIdx.x} * width + thread % width;
   Real sum = 0;

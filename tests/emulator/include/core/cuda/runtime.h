@@ -70,8 +70,9 @@ template <class... Parameters>
 void start_kernel(void (*kernel)(Parameters...), dim3 grid, dim3 block, size_t shared_bytes,
                   void* /*stream*/, Parameters... arguments) {
   // Copying the arguments is no access to global memory.
-  emulator::run_grid(grid, block, shared_bytes,
-                     [&]() __attribute__((no_sanitize("thread"))) { kernel(arguments...); });
+  const auto call = [&]() __attribute__((no_sanitize("thread"))) { kernel(arguments...); };
+  const auto entry = [](const void* closure) { (*static_cast<decltype(&call)>(closure))(); };
+  emulator::run_grid(grid, block, shared_bytes, {entry, &call});
 }
 
 template <class T>
