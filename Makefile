@@ -83,7 +83,7 @@ $(INSTALLED): requirements.txt
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	rm -f $(VENV)/installed-*
 	$(VENV)/bin/pip install -q torch==$(TORCH) $(TORCHVISION) -r requirements.txt \
-	  $(if $(HAS_NVCC),,'cuda-toolkit[nvcc,cccl]')
+	  $(if $(HAS_NVCC),,'cuda-toolkit[nvcc,nvvm,crt,cccl]')
 	echo "$(abspath ops)" > "$$($(VENV)/bin/python -c \
 	  'import sysconfig; print(sysconfig.get_path("purelib"))')/warpbox.pth"
 	touch $@

@@ -47,7 +47,7 @@ def find_cuda_toolkit() -> Path:
             return Path(candidate)
     sys.exit(
         f"torch {torch.__version__} uses CUDA {torch.version.cuda}, but there is no nvcc. Run:\n"
-        f"    pip install 'cuda-toolkit[nvcc,cccl]=={torch.version.cuda}.*'\n"
+        f"    pip install 'cuda-toolkit[nvcc,nvvm,crt,cccl]=={torch.version.cuda}.*'\n"
         "or set CUDA_HOME, or build for the CPU alone with WARPBOX_CPU_ONLY=1."
     )
 
