@@ -76,7 +76,7 @@ build: $(INSTALLED)
 	@mkdir -p build && echo "Compiling (some minutes the first time; see build/log)"
 	@MAX_JOBS=$(JOBS) TORCH_CUDA_ARCH_LIST="$(ARCH)" python setup.py build_ext --inplace --force \
 	  --build-temp build/torch-$(TORCH) --build-lib build/torch-$(TORCH)/lib > build/log 2>&1 \
-	  || { grep -v '^\[[0-9/]*\] ' build/log; exit 1; }
+	  || { grep -v -e '^\[[0-9/]*\] ' -e ' -MF ' build/log; exit 1; }
 	@grep '^warpbox:' build/log
 
 $(INSTALLED): requirements.txt

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
-from benchmarks import boxes, measure, report
+from benchmarks import boxes, measure, points, report
 from benchmarks.case import Case, Contest
 
-CASES = [*boxes.CASES]
+CASES = [*boxes.CASES, *points.CASES]
 
 
 def tensors_of(result: Any) -> list[torch.Tensor]:
@@ -22,18 +22,20 @@ def tensors_of(result: Any) -> list[torch.Tensor]:
 
 
 def check_agreement(contest: Contest) -> None:
-    ours = tensors_of(contest.comparable(contest.ours()))
     for name, peer in contest.peers.items():
+        ours = tensors_of(contest.comparable(contest.ours()))
         for mine, theirs in zip(ours, tensors_of(contest.comparable(peer())), strict=True):
             error = (mine.float() - theirs.float()).abs().max() / theirs.float().abs().max()
             if not error <= contest.tolerance:
                 raise AssertionError(f"the result of {name} differs by {error:.2g}")
 
 
-def run(case: Case, device: torch.device, rounds: int) -> report.Result:
+def run(case: Case, device: torch.device, rounds: int, alone: bool) -> report.Result:
     torch.manual_seed(0)
     torch.compiler.reset()
     contest = case.prepare(device)
+    if alone:
+        contest.peers.clear()
     check_agreement(contest)
     calls = {"ours": contest.ours, **contest.peers}
     if contest.limit:
@@ -58,6 +60,7 @@ def main() -> None:
     )
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--rounds", type=int, default=9, help="samples for each median")
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--json", type=Path, default="out/benchmarks.json", help="where to save")
     options = parser.parse_args()
     cases = [case for case in CASES if re.search(options.filter, case.name)]
@@ -73,7 +76,7 @@ def main() -> None:
     print(report.HEADER)
     results = []
     for case in cases:
-        results.append(run(case, options.device, options.rounds))
+        results.append(run(case, options.device, options.rounds, options.alone))
         print(results[-1].row(), flush=True)
         report.save(options.json, machine, results)
 

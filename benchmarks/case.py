@@ -45,12 +45,13 @@ def with_backward(function: Callable[..., Tensor], *inputs: Any) -> Call:
     leaves = [value for value in inputs if isinstance(value, Tensor) and value.requires_grad]
     if not leaves:
         return lambda: function(*inputs)
-    output = function(*inputs)
-    steps = torch.arange(output.numel(), device=output.device) % 7 + 1
-    grad = torch.empty_like(output).copy_(steps.view(output.shape))
+    grad: list[Tensor] = []
 
     def step() -> tuple[Tensor, ...]:
         output = function(*inputs)
+        if not grad:  # Stored as the output is, like the gradient from a following layer.
+            steps = torch.arange(output.numel(), device=output.device) % 7 + 1
+            grad.append(torch.empty_like(output).copy_(steps.view(output.shape)))
         return output, *torch.autograd.grad(output, leaves, grad)
 
     return step

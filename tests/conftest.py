@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import hypothesis
@@ -52,6 +53,16 @@ def device(request):
             yield torch.device("cpu")
     else:
         yield torch.device(request.param)
+
+
+@pytest.fixture(params=["cpu", "emulated"])
+def refuses_index(request):
+    """Expects the CPU's message, or the assert that on a real GPU would end the process's use of it."""
+    if request.param == "cpu":
+        yield lambda message: pytest.raises(IndexError, match=re.escape(message))
+    else:
+        with request.getfixturevalue("emulator").running():
+            yield lambda _: pytest.raises(RuntimeError, match="device-side assert: warpbox")
 
 
 @pytest.fixture(params=[pytest.param("cuda", marks=NEEDS_GPU)])

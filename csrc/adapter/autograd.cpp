@@ -199,7 +199,7 @@ void differentiate_once(torch::Library& library, const char* op, const char* bac
     arguments.emplace_back(needed);
     return call(backward_op, std::move(arguments));
   };
-  differentiate(library, op, {.save = nullptr, .backward = backward});
+  differentiate(library, op, {.backward = backward});
   // Without this, a second derivative would be silently wrong.
   library.impl(backward_op, autograd::autogradNotImplementedFallback());
 }

@@ -17,7 +17,7 @@ using Gradients = std::vector<at::Tensor>;
 
 struct Derivative {
   // What `backward` needs of a call's arguments and outputs. By default, the arguments.
-  std::function<Values(const Values& arguments, c10::ArrayRef<c10::IValue> outputs)> save;
+  std::function<Values(const Values& arguments, c10::ArrayRef<c10::IValue> outputs)> save = {};
 
   // From the gradient of the first output, the only one that has any, to one for each argument of
   // type Tensor or Tensor?. Gradients that are not `needed` may be left undefined. Autograd sums

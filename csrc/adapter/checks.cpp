@@ -29,6 +29,15 @@ void Checks::fail_value(const char* name, const std::string& must, const std::st
   C10_THROW_ERROR(ValueError, message(name, must, got));
 }
 
+void Checks::fail_index(const char* name, const std::string& must, const std::string& got) const {
+  C10_THROW_ERROR(IndexError, message(name, must, got));
+}
+
+void Checks::fits_int32(const char* name, int64_t points) const {
+  constexpr int64_t kMost = 2'000'000'000;
+  if (points > kMost) fail(name, c10::str("cover at most ", kMost, " points"), c10::str(points));
+}
+
 void Checks::placed(const char* name, const Tensor& tensor) const {
   if (!tensor.defined()) fail(name, "be a tensor", "None");
   if (tensor.device() == first_->device()) return;

@@ -18,10 +18,15 @@ class Checks {
   // Every tensor must be on the device of `first`, which is named `first_name`.
   Checks(const char* op, const char* first_name, const Tensor& first);
 
-  // These raise RuntimeError and ValueError. Messages are only built on failure.
+  // These raise RuntimeError, ValueError and IndexError.
   [[noreturn]] void fail(const char* name, const std::string& must, const std::string& got) const;
   [[noreturn]] void fail_value(const char* name, const std::string& must,
                                const std::string& got) const;
+  [[noreturn]] void fail_index(const char* name, const std::string& must,
+                               const std::string& got) const;
+
+  // For a number of points that kernels count in 32 bits.
+  void fits_int32(const char* name, int64_t points) const;
 
   void placed(const char* name, const Tensor& tensor) const;
   // These three include `placed`.

@@ -11,17 +11,9 @@
 
 #include <string>
 
-#include "adapter/huge_pages.h"
-
 namespace warpbox {
 
 JobInterceptor warpbox_job_interceptor = nullptr;
-
-void* DeviceScratch::allocate_bytes(size_t bytes) {
-  void* data = blocks_.emplace_back(c10::GetAllocator(device_.type())->allocate(bytes)).get();
-  if (device_.is_cpu()) prefer_huge_pages(data, bytes);
-  return data;
-}
 
 InstructionSet instruction_set() {
   static const InstructionSet chosen = [] {
@@ -38,8 +30,8 @@ void with_cuda(c10::Device device, [[maybe_unused]] c10::function_ref<void(Cuda)
   int multiprocessors = 0;
   C10_CUDA_CHECK(
       cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device.index()));
-  DeviceScratch scratch(device);
-  body({&scratch, c10::cuda::getCurrentCUDAStream().stream(), multiprocessors});
+  DeviceWorkspace workspace(device);
+  body({&workspace, c10::cuda::getCurrentCUDAStream().stream(), multiprocessors});
 #else
   TORCH_CHECK(false, "warpbox was built without CUDA, but got a tensor on ", device,
               ". Install it again with a CUDA build of torch and with nvcc on PATH.");

@@ -1,30 +1,17 @@
 // Running a job on a tensor's device.
 #pragma once
 
-#include <c10/core/Allocator.h>
 #include <c10/core/Device.h>
 #include <c10/util/FunctionRef.h>
-#include <c10/util/SmallVector.h>
 
 #include <cstdint>
 #include <typeinfo>
 
+#include "adapter/workspace.h"
 #include "core/job.h"
 #include "core/portability.h"
 
 namespace warpbox {
-
-// Scratch memory from PyTorch's allocator, which on CUDA keeps it until the stream is done with it.
-class DeviceScratch final : public Scratch {
- public:
-  explicit DeviceScratch(c10::Device device) : device_(device) {}
-
- private:
-  void* allocate_bytes(size_t bytes) override;
-
-  c10::Device device_;
-  c10::SmallVector<c10::DataPtr, 4> blocks_;
-};
 
 enum class InstructionSet : uint8_t { kPortable, kAvx2, kAvx512 };
 
@@ -35,7 +22,7 @@ InstructionSet instruction_set();
 void with_cuda(c10::Device device, c10::function_ref<void(Cuda)> body);
 
 // While set, takes every job for CPU tensors. The tests put emulated CUDA kernels here.
-using JobInterceptor = void (*)(const char* job_type, const void* job);
+using JobInterceptor = void (*)(const char* job_type, const void* job, Workspace*);
 extern "C" WARPBOX_EXPORT JobInterceptor warpbox_job_interceptor;
 
 // Meta tensors have no data, so for them there is nothing to do.
@@ -49,13 +36,15 @@ void execute(c10::Device device, const Job& job) {
 #endif
     });
   }
-  if (warpbox_job_interceptor != nullptr) return warpbox_job_interceptor(typeid(Job).name(), &job);
-  DeviceScratch scratch(device);
+  DeviceWorkspace workspace(device);
+  if (warpbox_job_interceptor != nullptr) {
+    return warpbox_job_interceptor(typeid(Job).name(), &job, &workspace);
+  }
 #ifdef __x86_64__
-  if (instruction_set() == InstructionSet::kAvx512) return run(Avx512{&scratch}, job);
-  if (instruction_set() == InstructionSet::kAvx2) return run(Avx2{&scratch}, job);
+  if (instruction_set() == InstructionSet::kAvx512) return run(Avx512{&workspace}, job);
+  if (instruction_set() == InstructionSet::kAvx2) return run(Avx2{&workspace}, job);
 #endif
-  run(Portable{&scratch}, job);
+  run(Portable{&workspace}, job);
 }
 
 }  // namespace warpbox

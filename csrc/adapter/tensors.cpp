@@ -34,6 +34,13 @@ std::optional<DType> kernel_dtype(at::ScalarType type) {
   }
 }
 
+at::ScalarType scalar_type(DType dtype) {
+  constexpr at::ScalarType kTypes[] = {at::kByte,   at::kChar, at::kUInt16, at::kShort,
+                                       at::kUInt32, at::kInt,  at::kUInt64, at::kLong,
+                                       at::kHalf,   at::kBFloat16, at::kFloat, at::kDouble};
+  return kTypes[static_cast<int>(dtype)];
+}
+
 // On the CPU both go past the dispatcher, which would be a tenth of a small call.
 Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type, const Tensor& like) {
   if (!like.is_cpu()) return at::empty_symint(shape, like.options().dtype(type));

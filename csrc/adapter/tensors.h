@@ -3,6 +3,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,14 @@ using Shape = c10::SymDimVector;
 
 // Empty for bool, complex, quantised and 8-bit floating-point types.
 std::optional<DType> kernel_dtype(at::ScalarType type);
+
+at::ScalarType scalar_type(DType dtype);
+
+// The type in which to compute with these: double if any of them is, and otherwise float.
+inline at::ScalarType real_type(at::TensorList tensors) {
+  const auto is_double = [](const Tensor& tensor) { return tensor.scalar_type() == at::kDouble; };
+  return std::ranges::any_of(tensors, is_double) ? at::kDouble : at::kFloat;
+}
 
 // An uninitialised contiguous tensor, or one with the given strides, on `like`'s device.
 Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type, const Tensor& like);

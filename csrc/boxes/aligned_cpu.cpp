@@ -37,7 +37,7 @@ void forward(Cpu cpu, const AlignedIou& job, const Metric& metric) {
   const int64_t count = job.pairs.boxes1.size[0];
   const int64_t chunks = ceil_div(count, kChunkPairs);
   Real* terms = job.terms.at<Real>();
-  Real* chunk_sums = job.sum && chunks > 1 ? cpu.scratch->allocate<Real>(chunks) : terms;
+  Real* chunk_sums = job.sum && chunks > 1 ? cpu.workspace->allocate<Real>(chunks) : terms;
 
   for_each_chunk(count, [&](int64_t chunk, int64_t begin, int64_t end) {
     Vector<Real> sum{};

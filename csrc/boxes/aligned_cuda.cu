@@ -58,7 +58,7 @@ void forward(Cuda cuda, const AlignedIou& job, const Metric& metric) {
   }
   const bool two_passes = job.sum && blocks > 1;
   Real* terms = job.terms.at<Real>();
-  Real* out = two_passes ? cuda.scratch->allocate<Real>(blocks) : terms;
+  Real* out = two_passes ? cuda.workspace->allocate<Real>(blocks) : terms;
   launch(aligned_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, out);
   if (two_passes) sum_rows(cuda, out, blocks, 1, terms);
 }

@@ -28,7 +28,7 @@ class GradientSums {
     part_size_ = boxes.size[0] * boxes.size[1] * Metric::kCoordinates;
     std::memset(grad_.data, 0, part_size_ * sizeof(Real));
     if (parts_ == 1) return;
-    later_parts_ = cpu.scratch->allocate<Real>((parts_ - 1) * part_size_);
+    later_parts_ = cpu.workspace->allocate<Real>((parts_ - 1) * part_size_);
     std::memset(later_parts_, 0, (parts_ - 1) * part_size_ * sizeof(Real));
   }
 

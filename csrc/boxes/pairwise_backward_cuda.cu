@@ -118,7 +118,7 @@ void row_gradient(Cuda cuda, const PairwiseIouBackward& job, const Metric& metri
 
   Real* result = job.grad_boxes1.at<Real>();
   const int64_t size = batches * rows * Metric::kCoordinates;
-  Real* sums = parts == 1 ? result : cuda.scratch->allocate<Real>(parts * size);
+  Real* sums = parts == 1 ? result : cuda.workspace->allocate<Real>(parts * size);
   launch(row_gradient_kernel<Metric>, batches * down * parts, kBlockThreads, 0, cuda.stream, job,
          metric,
          {log_rows, log_columns, static_cast<unsigned>(down), static_cast<unsigned>(parts),

@@ -1,4 +1,4 @@
-// Stored elements as the numbers that kernels compute with.
+// Between stored elements and the numbers that kernels compute with.
 #pragma once
 
 #include <cstdint>
@@ -25,6 +25,43 @@ WARPBOX_INLINE Float float_from_half_bits(Bits half) {
   const Bits finite = magnitude < kExponentStep ? __builtin_bit_cast(Bits, subnormal) : normal;
   const Bits bits = magnitude >= 31 * kExponentStep ? magnitude | 255 * kExponentStep : finite;
   return __builtin_bit_cast(Float, bits | (half & 0x8000U) << 16);
+}
+
+// These two round to nearest, ties to even.
+template <class Bits, class Float>
+WARPBOX_INLINE Bits half_bits_from_float(Float value) {
+  constexpr uint32_t kExponentStep = 1U << 23;
+  const Bits bits = __builtin_bit_cast(Bits, value);
+  const Bits magnitude = bits & 0x7FFFFFFFU;
+  // In 0.5 plus a small number, the last place is worth the least half.
+  const Float aligned = __builtin_bit_cast(Float, magnitude) + 0.5F;
+  const Bits subnormal = __builtin_bit_cast(Bits, aligned) - 126 * kExponentStep;
+  const Bits normal = (magnitude - (127 - 15) * kExponentStep + 0xFFFU + (magnitude >> 13 & 1U)) >> 13;
+  const Bits finite = magnitude < (127 - 14) * kExponentStep ? subnormal : normal;
+  const Bits beyond = magnitude > 255 * kExponentStep ? Bits{} + 0x7E00U : Bits{} + 0x7C00U;
+  return (magnitude < (127 + 16) * kExponentStep ? finite : beyond) | (bits >> 16 & 0x8000U);
+}
+
+template <class Bits, class Float>
+WARPBOX_INLINE Bits bfloat16_bits_from_float(Float value) {
+  const Bits bits = __builtin_bit_cast(Bits, value);
+  return is_nan(value) ? Bits{} + 0x7FC0U : (bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16;
+}
+
+// To a floating-point type.
+template <class Stored, class Real>
+WARPBOX_INLINE Stored narrow(Real value) {
+  if constexpr (std::is_same_v<Stored, Half>) {
+#ifdef __CUDA_ARCH__
+    return {__half_as_ushort(__float2half_rn(static_cast<float>(value)))};
+#else
+    return {static_cast<uint16_t>(half_bits_from_float<uint32_t>(static_cast<float>(value)))};
+#endif
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return {static_cast<uint16_t>(bfloat16_bits_from_float<uint32_t>(static_cast<float>(value)))};
+  } else {
+    return static_cast<Stored>(value);
+  }
 }
 
 template <class Real, class Stored>

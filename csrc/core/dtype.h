@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "core/portability.h"
 
@@ -50,6 +51,26 @@ WARPBOX_INLINE auto visit_dtype(DType dtype, const Visitor& visitor) {
   }
   __builtin_unreachable();
 }
+
+// The same for a dtype that is known to be a floating-point one.
+WARPBOX_CALLS_EITHER_SIDE
+template <class Visitor>
+WARPBOX_INLINE auto visit_floating(DType dtype, const Visitor& visitor) {
+  if (dtype == DType::kFloat) return visitor(float{});
+  if (dtype == DType::kDouble) return visitor(double{});
+  return dtype == DType::kHalf ? visitor(Half{}) : visitor(BFloat16{});
+}
+
+// With the type in which to compute: double for double, and otherwise float.
+WARPBOX_CALLS_EITHER_SIDE
+template <class Visitor>
+WARPBOX_INLINE auto visit_real(DType dtype, const Visitor& visitor) {
+  return dtype == DType::kDouble ? visitor(double{}) : visitor(float{});
+}
+
+// The type in which to compute with a floating-point type.
+template <class Stored>
+using RealOf = std::conditional_t<std::is_same_v<Stored, double>, double, float>;
 
 WARPBOX_INLINE int element_size(DType dtype) {
   return visit_dtype(dtype, [](auto element) { return int{sizeof(element)}; });

@@ -7,34 +7,45 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/view.h"
+
 namespace warpbox {
 
-// Uninitialised memory on the job's device, aligned to 64 bytes, that lasts as long as the job.
-// Only the thread that runs the job may allocate.
-class Scratch {
+// What a job borrows from PyTorch, on its device and stream. Only the thread that runs the job may
+// use it.
+class Workspace {
  public:
+  // Uninitialised memory, aligned to 64 bytes, that lasts as long as the job.
   template <class T>
   T* allocate(int64_t count) {
     return static_cast<T*>(allocate_bytes(static_cast<size_t>(count) * sizeof(T)));
   }
+  virtual void* allocate_bytes(size_t bytes) = 0;
+
+  // Between any strides and dtypes.
+  virtual void copy(const View<3>& from, const View<3>& to) = 0;
+  // The factors and `product` have one dtype; `sum` may have a wider one.
+  virtual void multiply(const View<2>& a, const View<2>& b, const View<2>& product) = 0;
+  virtual void multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) = 0;
+  // A stable sort. `order` tells where each of the sorted keys came from.
+  virtual void sort(const View<1>& keys, void* sorted, int64_t* order) = 0;
 
  protected:
-  ~Scratch() = default;
-  virtual void* allocate_bytes(size_t bytes) = 0;
+  ~Workspace() = default;
 };
 
 // 16-byte vectors: SSE2 or NEON.
 struct Portable {
-  Scratch* scratch;
+  Workspace* workspace;
 };
 struct Avx2 {
-  Scratch* scratch;
+  Workspace* workspace;
 };
 struct Avx512 {
-  Scratch* scratch;
+  Workspace* workspace;
 };
 struct Cuda {
-  Scratch* scratch;
+  Workspace* workspace;
   void* stream;
   int multiprocessors;
 };

@@ -1,9 +1,10 @@
 // Arithmetic on a type V that is a number in a CUDA thread and a vector of numbers on the CPU.
 //
 // Formulas written with these functions, the operators and `?:` serve both. The build never fuses a
-// multiplication with an addition, so a formula rounds in the same way on every back end.
+// multiplication with an addition unasked, so a formula rounds in the same way on every back end.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -50,6 +51,19 @@ WARPBOX_INLINE V max(V a, V b) {
 WARPBOX_INLINE float min(float a, float b) { return fminf(a, b); }
 WARPBOX_INLINE float max(float a, float b) { return fmaxf(a, b); }
 #endif
+
+// a * b + c, with one rounding where the hardware has that.
+template <class V>
+WARPBOX_INLINE V multiply_add(V a, V b, V c) {
+#ifdef __CUDA_ARCH__
+  return ::fma(a, b, c);
+#elif defined(WARPBOX_ISA)
+  if constexpr (requires { native_fma(a, b, c); }) return native_fma(a, b, c);
+  return a * b + c;
+#else
+  return std::fma(a, b, c);
+#endif
+}
 
 template <class V>
 WARPBOX_INLINE auto is_nan(V value) {
@@ -102,6 +116,11 @@ WARPBOX_INLINE V first_quadrant_atan2(V y, V x) {
 template <class Integer>
 WARPBOX_INLINE constexpr Integer ceil_div(Integer count, std::type_identity_t<Integer> divisor) {
   return (count + divisor - 1) / divisor;
+}
+
+template <class Integer>
+WARPBOX_INLINE constexpr Integer round_up(Integer count, std::type_identity_t<Integer> unit) {
+  return ceil_div(count, unit) * unit;
 }
 
 // How many of `total` items a tile of up to `tile` holds if it begins at `first`.

@@ -38,6 +38,24 @@ struct View {
     return part;
   }
 
+  // The `count` items from `first` on along one dimension.
+  WARPBOX_INLINE View narrowed(int dim, int64_t first, int64_t count) const {
+    View part = *this;
+    part.data = static_cast<char*>(data) + first * stride[dim] * element_size(dtype);
+    part.size[dim] = count;
+    return part;
+  }
+
+  // The same array as the only item of a new first dimension.
+  WARPBOX_INLINE View<kRank + 1> batched() const {
+    View<kRank + 1> whole{data, dtype, {1}, {0}};
+    for (int dim = 0; dim < kRank; ++dim) {
+      whole.size[dim + 1] = size[dim];
+      whole.stride[dim + 1] = stride[dim];
+    }
+    return whole;
+  }
+
   // The same array with its last two dimensions exchanged.
   WARPBOX_INLINE View transposed() const {
     View result = *this;
@@ -48,5 +66,16 @@ struct View {
     return result;
   }
 };
+
+template <class... Size>
+WARPBOX_INLINE View<sizeof...(Size)> dense_view(void* data, DType dtype, Size... sizes) {
+  View<sizeof...(Size)> view{data, dtype, {static_cast<int64_t>(sizes)...}};
+  int64_t stride = 1;
+  for (int dim = sizeof...(Size) - 1; dim >= 0; --dim) {
+    view.stride[dim] = stride;
+    stride *= view.size[dim];
+  }
+  return view;
+}
 
 }  // namespace warpbox

@@ -1,6 +1,6 @@
 """Fast, robust box, image and point-cloud operators for PyTorch."""
 
-from warpbox import _library, _vmap  # noqa: F401 (the first must come first)
+from warpbox import _library, _vmap, nn  # noqa: F401 (the first must come first)
 from warpbox.boxes import (
     box_iou,
     box_iou_loss,
@@ -11,6 +11,7 @@ from warpbox.boxes import (
     generalized_box_iou,
     generalized_box_iou_loss,
 )
+from warpbox.points import flex_conv, flex_conv_transpose, flex_pool, knn, sample_points
 
 __all__ = [
     "box_iou",
@@ -19,6 +20,12 @@ __all__ = [
     "complete_box_iou_loss",
     "distance_box_iou",
     "distance_box_iou_loss",
+    "flex_conv",
+    "flex_conv_transpose",
+    "flex_pool",
     "generalized_box_iou",
     "generalized_box_iou_loss",
+    "knn",
+    "nn",
+    "sample_points",
 ]

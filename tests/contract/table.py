@@ -3,8 +3,9 @@
 import pytest
 
 from tests.boxes.rows import ROWS as BOX_ROWS
+from tests.points.rows import ROWS as POINT_ROWS
 
-ROWS = [*BOX_ROWS]
+ROWS = [*BOX_ROWS, *POINT_ROWS]
 
 every_row = pytest.mark.parametrize("row", ROWS, ids=str)
 differentiable_rows = pytest.mark.parametrize(

@@ -1,11 +1,8 @@
 // The emulated kernels as a library that takes the operators' jobs (see adapter/execute.h).
 #include <cstring>
 #include <map>
-#include <memory>
-#include <new>
 #include <string>
 #include <typeinfo>
-#include <vector>
 
 #include "core/job.h"
 #include "core/portability.h"
@@ -29,18 +26,27 @@ bool add_runner() {
   return runners().emplace(typeid(Job).name(), runner).second;
 }
 
-// Filled with NaNs, so that reading it before writing shows.
-class PoisonedScratch final : public warpbox::Scratch {
-  static constexpr std::align_val_t kAlignment{64};
-  struct Free {
-    void operator()(void* block) const { operator delete(block, kAlignment); }
-  };
+// Fills memory with NaNs, so that reading it before writing shows.
+class PoisonedWorkspace final : public warpbox::Workspace {
+  template <int kRank>
+  using View = const warpbox::View<kRank>&;
+
+ public:
+  explicit PoisonedWorkspace(Workspace* real) : real_(real) {}
 
   void* allocate_bytes(size_t bytes) override {
-    return std::memset(blocks_.emplace_back(operator new(bytes, kAlignment)).get(), 0xFF, bytes);
+    void* data = real_->allocate_bytes(bytes);
+    return bytes == 0 ? data : std::memset(data, 0xFF, bytes);
+  }
+  void copy(View<3> from, View<3> to) override { real_->copy(from, to); }
+  void multiply(View<2> a, View<2> b, View<2> product) override { real_->multiply(a, b, product); }
+  void multiply_add(View<2> a, View<2> b, View<2> sum) override { real_->multiply_add(a, b, sum); }
+  void sort(View<1> keys, void* sorted, int64_t* order) override {
+    real_->sort(keys, sorted, order);
   }
 
-  std::vector<std::unique_ptr<void, Free>> blocks_;
+ private:
+  Workspace* real_;
 };
 
 int multiprocessors = 0;
@@ -54,12 +60,14 @@ int multiprocessors = 0;
   [[maybe_unused]] const bool k##Job##Added = add_runner<Job>()
 
 #include "boxes/jobs.h"
+#include "flex/jobs.h"
+#include "knn/jobs.h"
 
 extern "C" {
 
-WARPBOX_EXPORT void emulator_run(const char* job_type, const void* job) {
-  PoisonedScratch scratch;
-  runners().at(job_type)({&scratch, nullptr, multiprocessors}, job);
+WARPBOX_EXPORT void emulator_run(const char* job_type, const void* job, warpbox::Workspace* real) {
+  PoisonedWorkspace workspace(real);
+  runners().at(job_type)({&workspace, nullptr, multiprocessors}, job);
 }
 
 WARPBOX_EXPORT void emulator_configure(int order, int multiprocessor_count) {

@@ -7,6 +7,8 @@
 #include <type_traits>
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "core/job.h"
@@ -32,6 +34,12 @@ using Cpu = std::conditional_t<WARPBOX_ISA == 512, Avx512,
 
 template <class T>
 constexpr int kLanes = WARPBOX_ISA / 8 / sizeof(T);
+
+#if WARPBOX_ISA == 512 || defined(__aarch64__)
+constexpr int kVectorRegisters = 32;
+#else
+constexpr int kVectorRegisters = 16;
+#endif
 
 template <class T, int kCount>
 struct VectorImpl {
@@ -67,6 +75,77 @@ WARPBOX_INLINE Vector<double> native_max(Vector<double> a, Vector<double> b) {
 }
 #endif
 
+#if WARPBOX_ISA > 128
+WARPBOX_INLINE Vector<float> native_fma(Vector<float> a, Vector<float> b, Vector<float> c) {
+  return WARPBOX_X86(fmadd_ps)(a, b, c);
+}
+WARPBOX_INLINE Vector<double> native_fma(Vector<double> a, Vector<double> b, Vector<double> c) {
+  return WARPBOX_X86(fmadd_pd)(a, b, c);
+}
+#elif defined(__aarch64__)
+WARPBOX_INLINE Vector<float> native_fma(Vector<float> a, Vector<float> b, Vector<float> c) {
+  return vfmaq_f32(c, a, b);
+}
+WARPBOX_INLINE Vector<double> native_fma(Vector<double> a, Vector<double> b, Vector<double> c) {
+  return vfmaq_f64(c, a, b);
+}
+#endif
+
+// Between vectors of 4-byte integers and of as many shorter ones. A value must fit its new lane.
+// GCC would go through half-size vectors, or lane by lane.
+template <class To, class From>
+WARPBOX_INLINE To resize_lanes(From from) {
+#if WARPBOX_ISA > 128
+  using Short = std::remove_cvref_t<decltype(from[0])>;
+  if constexpr (sizeof(To) == sizeof(Vector<float>) && sizeof(Short) == 2) {
+    const auto packed = reinterpret_cast<Vector<long long, sizeof(From) / 8>>(from);
+    return reinterpret_cast<To>(std::is_signed_v<Short> ? WARPBOX_X86(cvtepi16_epi32)(packed)
+                                                        : WARPBOX_X86(cvtepu16_epi32)(packed));
+  } else if constexpr (sizeof(To) == sizeof(Vector<float>) && sizeof(Short) == 1) {
+    __m128i packed{};
+    std::memcpy(&packed, &from, sizeof(From));
+    return reinterpret_cast<To>(std::is_signed_v<Short> ? WARPBOX_X86(cvtepi8_epi32)(packed)
+                                                        : WARPBOX_X86(cvtepu8_epi32)(packed));
+  } else if constexpr (sizeof(From) == sizeof(Vector<float>)) {
+    constexpr bool kBytes = sizeof(To) * 4 == sizeof(From);
+    To to;
+#if WARPBOX_ISA == 512
+    if constexpr (kBytes) {
+      to = reinterpret_cast<To>(_mm512_cvtepi32_epi8(reinterpret_cast<__m512i>(from)));
+    } else {
+      to = reinterpret_cast<To>(_mm512_cvtepi32_epi16(reinterpret_cast<__m512i>(from)));
+    }
+#else
+    const auto low_bits = reinterpret_cast<__m256i>(from & (kBytes ? 0xFF : 0xFFFF));
+    __m128i packed =
+        _mm_packus_epi32(_mm256_castsi256_si128(low_bits), _mm256_extracti128_si256(low_bits, 1));
+    if constexpr (kBytes) packed = _mm_packus_epi16(packed, packed);
+    std::memcpy(&to, &packed, sizeof(To));
+#endif
+    return to;
+  }
+#endif
+  return __builtin_convertvector(from, To);
+}
+
+// One bit for each lane of a comparison's result, whose lanes have 4 or 8 bytes.
+template <class Mask>
+WARPBOX_INLINE unsigned lane_bits(Mask mask) {
+  constexpr bool kWords = sizeof(mask[0]) == 4;
+#if WARPBOX_ISA == 512
+  const auto lanes = reinterpret_cast<__m512i>(mask);
+  return kWords ? _mm512_movepi32_mask(lanes) : _mm512_movepi64_mask(lanes);
+#elif defined(WARPBOX_X86)
+  return kWords ? WARPBOX_X86(movemask_ps)(reinterpret_cast<Vector<float>>(mask))
+                : WARPBOX_X86(movemask_pd)(reinterpret_cast<Vector<double>>(mask));
+#else
+  unsigned bits = 0;
+  WARPBOX_UNROLL
+  for (int lane = 0; lane < (kWords ? 4 : 2); ++lane) bits |= mask[lane] & 1U << lane;
+  return bits;
+#endif
+}
+
 // Lane i of the result is lane `indices[i]` of `low` followed by `high`.
 template <class V, class Indices>
 WARPBOX_INLINE V permute(V low, V high, Indices indices) {
@@ -97,38 +176,51 @@ WARPBOX_INLINE V permute(V vector, Indices indices) {
 #endif
 }
 
-// Reads the first `count` lanes, 0 < count < kLanes<T>, and zeroes the rest. T has 4 or 8 bytes.
-template <class T>
-WARPBOX_INLINE Vector<T> load_partial(const T* from, int count) {
-  [[maybe_unused]] const int words = count * static_cast<int>(sizeof(T) / 4);
+// Reads the first `count` lanes of V, at least one, and zeroes the rest.
+template <class V>
+WARPBOX_INLINE V load_partial(const void* from, int count) {
+  constexpr int kLaneBytes = sizeof(V{}[0]);
 #if WARPBOX_ISA == 512
-  return reinterpret_cast<Vector<T>>(_mm512_maskz_loadu_epi32((1U << words) - 1, from));
+  if constexpr (sizeof(V) <= 64) {
+    const __m512i bytes = _mm512_maskz_loadu_epi8(_bzhi_u64(~0ULL, count * kLaneBytes), from);
+    V vector;
+    std::memcpy(&vector, &bytes, sizeof(V));
+    return vector;
+  }
 #elif WARPBOX_ISA == 256
-  const auto mask = reinterpret_cast<__m256i>(lane_numbers<float>() < words);
-  return reinterpret_cast<Vector<T>>(
-      _mm256_maskload_ps(reinterpret_cast<const float*>(from), mask));
-#else
-  Vector<T> vector{};
+  if constexpr (sizeof(V) == 32 && kLaneBytes >= 4) {
+    const auto mask = reinterpret_cast<__m256i>(lane_numbers<float>() < count * (kLaneBytes / 4));
+    return reinterpret_cast<V>(_mm256_maskload_ps(static_cast<const float*>(from), mask));
+  }
+#endif
+  V vector{};
   WARPBOX_UNROLL
-  for (int lane = 0; lane < kLanes<T> - 1; ++lane) {
-    if (lane < count) vector[lane] = from[lane];
+  for (int lane = 0; lane < static_cast<int>(sizeof(V)) / kLaneBytes; ++lane) {
+    if (lane >= count) break;
+    auto element = vector[0];
+    std::memcpy(&element, static_cast<const char*>(from) + lane * kLaneBytes, kLaneBytes);
+    vector[lane] = element;
   }
   return vector;
-#endif
 }
 
-template <class T>
-WARPBOX_INLINE void store_partial(T* to, Vector<T> vector, int count) {
+template <class V>
+WARPBOX_INLINE void store_partial(void* to, V vector, int count) {
+  constexpr int kLaneBytes = sizeof(vector[0]);
 #if WARPBOX_ISA == 512
-  const int words = count * static_cast<int>(sizeof(T) / 4);
-  _mm512_mask_storeu_epi32(to, (1U << words) - 1, reinterpret_cast<__m512i>(vector));
-#else
-  // AVX2 has a masked store, but it is microcoded on many AMD processors.
-  WARPBOX_UNROLL
-  for (int lane = 0; lane < kLanes<T> - 1; ++lane) {
-    if (lane < count) to[lane] = vector[lane];
+  if constexpr (sizeof(V) <= 64) {
+    __m512i bytes{};
+    std::memcpy(&bytes, &vector, sizeof(V));
+    return _mm512_mask_storeu_epi8(to, _bzhi_u64(~0ULL, count * kLaneBytes), bytes);
   }
 #endif
+  // AVX2 has a masked store, but it is microcoded on many AMD processors.
+  WARPBOX_UNROLL
+  for (int lane = 0; lane < static_cast<int>(sizeof(V)) / kLaneBytes; ++lane) {
+    if (lane >= count) break;
+    const auto element = vector[lane];
+    std::memcpy(static_cast<char*>(to) + lane * kLaneBytes, &element, kLaneBytes);
+  }
 }
 
 }  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

@@ -17,6 +17,8 @@
 #include <utility>
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "core/cpu/parallel.h"

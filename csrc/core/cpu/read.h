@@ -5,39 +5,11 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/convert.h"
+#include "core/cpu/convert.h"
 #include "core/cpu/simd.h"
 #include "core/view.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
-
-// One vector's worth of adjacent elements.
-template <class Real, class Stored>
-WARPBOX_INLINE Vector<Real> load_widened(const Stored* from) {
-  constexpr int kCount = kLanes<Real>;
-  using Floats = Vector<float, kCount>;
-  using Words = Vector<uint32_t, kCount>;
-  Vector<std::conditional_t<std::is_class_v<Stored>, uint16_t, Stored>, kCount> stored;
-  std::memcpy(&stored, from, sizeof(stored));
-  if constexpr (std::is_same_v<Stored, Half>) {
-#if WARPBOX_ISA > 128
-    if constexpr (std::is_same_v<Real, float>) {
-      using Packed = Vector<long long, kCount / 4>;  // NOLINT(google-runtime-int): __m256i's own
-      return WARPBOX_X86(cvtph_ps)(reinterpret_cast<Packed>(stored));
-    }
-#endif
-    const Words words = __builtin_convertvector(stored, Words);
-    return __builtin_convertvector(float_from_half_bits<Floats>(words), Vector<Real>);
-  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
-    const Words words = __builtin_convertvector(stored, Words) << 16;
-    return __builtin_convertvector(reinterpret_cast<Floats>(words), Vector<Real>);
-  } else if constexpr (sizeof(Stored) < sizeof(int32_t)) {
-    using Integers = Vector<int32_t, kCount>;
-    return __builtin_convertvector(__builtin_convertvector(stored, Integers), Vector<Real>);
-  } else {
-    return __builtin_convertvector(stored, Vector<Real>);
-  }
-}
 
 template <class Real, class Stored>
 WARPBOX_INLINE void widen_run(const Stored* from, int64_t stride, int64_t count, Real* to) {

@@ -27,23 +27,34 @@ WARPBOX_INLINE ScalarOf<V> sum_lanes(V vector) {
   return vector[0];
 }
 
+// For a vector type of any length.
+template <class V>
+WARPBOX_INLINE V load_lanes(const void* from, int64_t count) {
+  if (count < static_cast<int>(sizeof(V) / sizeof(ScalarOf<V>))) [[unlikely]] {
+    return count > 0 ? load_partial<V>(from, static_cast<int>(count)) : V{};
+  }
+  using Unaligned [[gnu::aligned(1)]] = V;
+  return *static_cast<const Unaligned*>(from);
+}
+
+template <class V>
+WARPBOX_INLINE void store_lanes(void* to, V vector, int64_t count) {
+  if (count < static_cast<int>(sizeof(V) / sizeof(ScalarOf<V>))) [[unlikely]] {
+    if (count > 0) store_partial(to, vector, static_cast<int>(count));
+    return;
+  }
+  using Unaligned [[gnu::aligned(1)]] = V;
+  *static_cast<Unaligned*>(to) = vector;
+}
+
 template <class T>
 WARPBOX_INLINE Vector<T> load(const T* from, int64_t count = kLanes<T>) {
-  if (count < kLanes<T>) [[unlikely]] {
-    return count > 0 ? load_partial(from, static_cast<int>(count)) : Vector<T>{};
-  }
-  using Unaligned [[gnu::aligned(sizeof(T))]] = Vector<T>;
-  return *reinterpret_cast<const Unaligned*>(from);
+  return load_lanes<Vector<T>>(from, count);
 }
 
 template <class T>
 WARPBOX_INLINE void store(T* to, Vector<T> vector, int64_t count = kLanes<T>) {
-  if (count < kLanes<T>) [[unlikely]] {
-    if (count > 0) store_partial(to, vector, static_cast<int>(count));
-    return;
-  }
-  using Unaligned [[gnu::aligned(sizeof(T))]] = Vector<T>;
-  *reinterpret_cast<Unaligned*>(to) = vector;
+  store_lanes(to, vector, count);
 }
 
 template <class T>
@@ -61,16 +72,12 @@ WARPBOX_INLINE Vector<T> load_strided(const T* from, int64_t stride, int64_t cou
   return load(lanes);
 }
 
-// Splits records of kFields numbers (a power of two) into one vector for each field.
-template <int kFields, class T>
-WARPBOX_INLINE Array<Vector<T>, kFields> load_records(const T* from, int64_t count) {
+// From records of kFields numbers (a power of two) to one vector for each field. With as many
+// fields as lanes, this transposes.
+template <int kFields, class V>
+WARPBOX_INLINE Array<V, kFields> deinterleave(Array<V, kFields> fields) {
   static_assert((kFields & (kFields - 1)) == 0);
-  Array<Vector<T>, kFields> fields;
-  WARPBOX_UNROLL
-  for (int part = 0; part < kFields; ++part) {
-    fields[part] = load(from + part * kLanes<T>, count * kFields - part * kLanes<T>);
-  }
-  const auto even = 2 * lane_numbers<T>();
+  const auto even = 2 * lane_numbers<ScalarOf<V>>();
   WARPBOX_UNROLL
   for (int round = 1; round < kFields; round *= 2) {
     const auto mixed = fields;
@@ -81,6 +88,16 @@ WARPBOX_INLINE Array<Vector<T>, kFields> load_records(const T* from, int64_t cou
     }
   }
   return fields;
+}
+
+template <int kFields, class T>
+WARPBOX_INLINE Array<Vector<T>, kFields> load_records(const T* from, int64_t count) {
+  Array<Vector<T>, kFields> records;
+  WARPBOX_UNROLL
+  for (int part = 0; part < kFields; ++part) {
+    records[part] = load(from + part * kLanes<T>, count * kFields - part * kLanes<T>);
+  }
+  return deinterleave(records);
 }
 
 // The inverse of load_records.

@@ -29,6 +29,8 @@ inline unsigned __ballot_sync(unsigned mask, bool vote) {
   return static_cast<unsigned>(emulator::meet(emulator::Meeting::kBallot, mask, vote ? 1 : 0));
 }
 
+inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source_lane) {
   uint64_t bits = 0;

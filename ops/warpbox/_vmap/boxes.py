@@ -1,39 +1,10 @@
-"""Batching rules. Each turns a mapped call into one call with a larger batch."""
-
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-_ops = torch.ops.warpbox
-Rule = Callable[..., Any]
-
-
-def _rule(name: str) -> Callable[[Rule], Rule]:
-    """Registers a rule that gets every argument, with the mapped dimension first in each tensor."""
-    parameters = getattr(_ops, name).default._schema.arguments
-
-    def register(rule: Rule) -> Rule:
-        def batched(info: Any, dims: Sequence[Any], *given: Any) -> tuple[Any, Any]:
-            arguments = [
-                _mapped_first(value, dim, info.batch_size) if isinstance(value, Tensor) else value
-                for value, dim in zip(given, dims, strict=True)
-            ]
-            result = rule(*arguments, *(p.default_value for p in parameters[len(given) :]))
-            if isinstance(result, Tensor):
-                return result, 0
-            return tuple(result), tuple(None if part is None else 0 for part in result)
-
-        torch.library.register_vmap(f"warpbox::{name}", batched)
-        return rule
-
-    return register
-
-
-def _mapped_first(tensor: Tensor, dim: int | None, size: int) -> Tensor:
-    return tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+from warpbox._vmap.rule import ops, rule
 
 
 def _with_rank(tensor: Tensor, rank: int) -> Tensor:
@@ -48,14 +19,14 @@ def _box_pair(first: Tensor, second: Tensor, core_dims: int) -> tuple[Tensor, Te
     return _with_rank(first, rank), _with_rank(second, rank)
 
 
-@_rule("box_iou")
+@rule("box_iou")
 def _box_iou(a: Tensor, b: Tensor, fmt: str, kind: str, aligned: bool, *rest: Any) -> Any:
-    return _ops.box_iou(*_box_pair(a, b, 1 if aligned else 2), fmt, kind, aligned, *rest)
+    return ops.box_iou(*_box_pair(a, b, 1 if aligned else 2), fmt, kind, aligned, *rest)
 
 
-@_rule("_box_iou_backward")
+@rule("_box_iou_backward")
 def _box_iou_backward(grad: Tensor, a: Tensor, b: Tensor, *rest: Any) -> Any:
-    return _ops._box_iou_backward(grad, *_box_pair(a, b, 1), *rest)
+    return ops._box_iou_backward(grad, *_box_pair(a, b, 1), *rest)
 
 
 def _unreduced(
@@ -71,15 +42,15 @@ def _unreduced(
     return (pred, target, fmt, kind, weight, reduction), shape, divisor
 
 
-@_rule("box_iou_loss")
+@rule("box_iou_loss")
 def _box_iou_loss(*arguments: Any) -> Any:
     unreduced, _, divisor = _unreduced(*arguments[:6])
-    loss = _ops.box_iou_loss(*unreduced, *arguments[6:])
+    loss = ops.box_iou_loss(*unreduced, *arguments[6:])
     return loss if arguments[5] == "none" else loss[..., None].flatten(1).sum(1) / divisor
 
 
-@_rule("_box_iou_loss_backward")
+@rule("_box_iou_loss_backward")
 def _box_iou_loss_backward(grad: Tensor, *arguments: Any) -> Any:
     unreduced, shape, divisor = _unreduced(*arguments[:6])
     grad = _with_rank(grad / divisor, len(shape)).expand(shape)
-    return _ops._box_iou_loss_backward(grad, *unreduced, *arguments[6:])
+    return ops._box_iou_loss_backward(grad, *unreduced, *arguments[6:])

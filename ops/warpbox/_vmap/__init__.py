@@ -1,0 +1,3 @@
+"""Batching rules. Each turns a mapped call into a call with a larger batch."""
+
+from warpbox._vmap import boxes, points  # noqa: F401

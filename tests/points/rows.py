@@ -1,0 +1,149 @@
+import torch
+
+from tests.contract.row import Bad, Row
+from tests.points import reference
+
+
+def randn(*shape):
+    return torch.randn(shape, dtype=torch.float64)
+
+
+def conv_arguments(
+    points, centres=None, transposed=False, sizes=(2, 3, 4, 5, 6), index=torch.int32
+):
+    batches, dims, k, in_channels, out_channels = sizes
+    count = points if centres is None else centres
+    arguments = {
+        "features": randn(batches, in_channels, count if transposed else points),
+        "positions": randn(batches, dims, points),
+        "neighbors": torch.randint(-1, points, (batches, k, count), dtype=index),
+        "theta": randn(dims, in_channels, out_channels),
+        "bias": randn(in_channels, out_channels),
+    }
+    return arguments if centres is None else arguments | {"query": randn(batches, dims, centres)}
+
+
+def conv_row(name, variant, arguments, **fields):
+    names = tuple(name for name in arguments(1) if name != "neighbors")
+    fields |= {"twice_differentiable": True, "follows_autocast": True}
+    return Row(name, variant, arguments, getattr(reference, name), names, **fields)
+
+
+def lattice(*shape):
+    """Coordinates whose squared distances are exact in every dtype, with many ties."""
+    return torch.randint(-8, 8, shape).double() / 4
+
+
+def cloud_ids(count):
+    return torch.randint(0, 4, (count,)).sort()[0] * 3
+
+
+ROWS = [
+    conv_row(
+        "flex_conv",
+        "self",
+        # A lone point's gradients as centre and as neighbour cancel, leaving only rounding.
+        lambda n: conv_arguments(2 if n == 1 else n),
+        bad=(
+            Bad(
+                lambda a: {"features": a["features"].long()},
+                "features must be float16, bfloat16, float32 or float64, but got int64",
+            ),
+            Bad(
+                lambda a: {"features": a["features"][0]},
+                "features must have shape [B, C, points], but got [5, 5]",
+            ),
+            Bad(
+                lambda a: {"features": a["features"][..., :4]},
+                "features must have shape [B, C, N] with 5 in dimension 2, but got [2, 5, 4]",
+            ),
+            Bad(
+                lambda a: {"positions": a["positions"][:1]},
+                "positions must have shape [B, Dp, N] with 2 in dimension 0, but got [1, 3, 5]",
+            ),
+            Bad(
+                lambda a: {"neighbors": a["neighbors"].float()},
+                "neighbors must be int32 or int64, but got float32",
+            ),
+            Bad(
+                lambda a: {"neighbors": a["neighbors"].mT},
+                "neighbors must have shape [B, K, M] with 5 in dimension 2, but got [2, 5, 4]",
+            ),
+            Bad(
+                lambda a: {"theta": a["theta"][:2]},
+                "theta must have shape [Dp, Din, Dout] with 3 in dimension 0, but got [2, 5, 6]",
+            ),
+            Bad(lambda a: {"bias": a["bias"][0]}, "bias must have shape [5, 6], but got [6]"),
+            Bad(
+                lambda a: {"query": a["positions"][:, :2]},
+                "query must have shape [B, Dp, M] with 3 in dimension 1, but got [2, 2, 5]",
+            ),
+        ),
+    ),
+    conv_row(
+        "flex_conv",
+        "query",
+        lambda n: conv_arguments(n, n + 3, sizes=(1, 2, 3, 8, 4), index=torch.int64),
+    ),
+    conv_row(
+        "flex_conv_transpose",
+        "query",
+        lambda n: conv_arguments(n + 2, n, transposed=True, sizes=(2, 3, 4, 8, 5)),
+        bad=(
+            Bad(
+                lambda a: {"features": a["positions"]},
+                "features must have shape [B, C, M] with 5 in dimension 2, but got [2, 3, 7]",
+            ),
+        ),
+    ),
+    Row(
+        "flex_pool",
+        "max",
+        lambda n: {"features": randn(2, 8, n), "neighbors": torch.randint(-1, n, (2, 3, n + 1))},
+        reference.flex_pool,
+        ("features",),
+        twice_differentiable=True,
+        bad=(
+            Bad(
+                lambda a: {"neighbors": a["neighbors"][:1]},
+                "neighbors must have shape [B, K, M] with 2 in dimension 0, but got [1, 3, 6]",
+            ),
+        ),
+    ),
+    Row(
+        "knn",
+        "self",
+        lambda n: {"positions": lattice(2, 3, n), "k": 4},
+        reference.knn,
+        bad=(
+            Bad(lambda _: {"k": -1}, "k must not be negative, but got -1"),
+            Bad(
+                lambda a: {"positions": a["positions"][:, :0]},
+                "positions must have shape [B, Dp, N] with Dp > 0, but got [2, 0, 5]",
+            ),
+            Bad(
+                lambda a: {"batch": a["positions"][0, 0].long()},
+                "positions must have shape [1, Dp, N] (as batch is given) with 1 in dimension 0",
+            ),
+        ),
+    ),
+    Row(
+        "knn",
+        "packed",
+        lambda n: {
+            "positions": lattice(1, 2, n),
+            "query": lattice(1, 2, n + 3),
+            "batch": cloud_ids(n),
+            "query_batch": cloud_ids(n + 3).int(),
+            "k": 3,
+        },
+        reference.knn,
+        bad=(
+            Bad(
+                lambda _: {"query_batch": None},
+                "query_batch must be given if and only if both query and batch are, but got None",
+            ),
+            Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),
+        ),
+    ),
+]
