@@ -37,7 +37,9 @@ def random_crops(scenes: list[lidar.Scene]) -> tuple[Tensor, Tensor]:
     return torch.stack(positions), torch.stack(labels).float()
 
 
-def train(model: nn.Module, scenes: list[lidar.Scene], steps: int, device: torch.device, show: bool) -> None:
+def train(
+    model: nn.Module, scenes: list[lidar.Scene], steps: int, device: torch.device, show: bool
+) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.006, total_steps=steps)
     for _ in (progress := trange(steps, desc="training", disable=None if show else True)):
@@ -66,7 +68,9 @@ def save_picture(path: Path, scenes: list[lidar.Scene], predictions: list[Tensor
     figure = Figure(figsize=(5.5 * len(scenes), 5.5), layout="constrained")
     figure.suptitle("Ground in sand, the rest in green, mistakes in red")
     palette = torch.tensor([[0.2, 0.45, 0.3], [0.85, 0.77, 0.6], [0.9, 0.1, 0.1]])
-    for axes, scene, predicted in zip(figure.subplots(1, len(scenes), squeeze=False)[0], scenes, predictions, strict=True):
+    for axes, scene, predicted in zip(
+        figure.subplots(1, len(scenes), squeeze=False)[0], scenes, predictions, strict=True
+    ):
         colours = palette[predicted.long().where(predicted == scene.ground, 2)]
         axes.scatter(*scene.positions[:2], c=colours, s=60_000 / len(colours), linewidths=0)
         axes.set(title=scene.name, aspect="equal", xlabel="metres")
@@ -76,7 +80,9 @@ def save_picture(path: Path, scenes: list[lidar.Scene], predictions: list[Tensor
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder of .npz scenes with xyz and label (1 is ground)")
+    parser.add_argument(
+        "--data", type=Path, help="a folder of .npz scenes with xyz and label (1 is ground)"
+    )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--steps", type=int, help="default: 1500, or 200 on generated scenes")
     parser.add_argument("--picture", type=Path, default="out/label_ground.png")
@@ -90,7 +96,9 @@ def main() -> None:
     torch.manual_seed(rank)
     training, held_out = lidar.load(options.data)
     distances = torch.cat([warpbox.knn(scene.positions[None], K)[1] for scene in training], 2)
-    model = FlexUNet(radius=distances[distances.isfinite()].square().mean().sqrt().item()).to(device)
+    model = FlexUNet(radius=distances[distances.isfinite()].square().mean().sqrt().item()).to(
+        device
+    )
 
     began = time.perf_counter()
     trained = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
@@ -100,14 +108,20 @@ def main() -> None:
     if rank != 0:
         return
     size = sum(parameter.numel() for parameter in model.parameters())
-    print(f"Trained {size:,} parameters on {len(training)} scenes in {time.perf_counter() - began:.0f} s")
+    print(
+        f"Trained {size:,} parameters on {len(training)} scenes in {time.perf_counter() - began:.0f} s"
+    )
 
     predictions = [predict(model, scene, device) for scene in held_out]
-    right = [predicted == scene.ground for scene, predicted in zip(held_out, predictions, strict=True)]
+    right = [
+        predicted == scene.ground for scene, predicted in zip(held_out, predictions, strict=True)
+    ]
     names = [scene.name for scene in held_out]
     for name, marks in zip([*names, "all held out"], [*right, torch.cat(right)], strict=True):
         print(f"{name:>14}: {marks.float().mean():.2%} of {len(marks):,} points right")
-    print(f"Transposed up-sampling alone would miss {share_missed_by_transpose(held_out[0]):.0%} of the points.")
+    print(
+        f"Transposed up-sampling alone would miss {share_missed_by_transpose(held_out[0]):.0%} of the points."
+    )
     save_picture(options.picture, held_out, predictions)
     print(f"Saved {options.picture}")
 

@@ -40,7 +40,9 @@ def read(path: Path) -> Scene:
             raise ValueError(f"got shapes {xyz.shape} and {label.shape}")
     except (KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise SystemExit(f"{path} must hold a finite xyz [N, 3] and a label [N]: {error}") from None
-    return Scene(path.stem, torch.from_numpy(xyz - xyz.mean(0)).float().T, torch.from_numpy(label == 1))
+    return Scene(
+        path.stem, torch.from_numpy(xyz - xyz.mean(0)).float().T, torch.from_numpy(label == 1)
+    )
 
 
 def generate(seed: int) -> Scene:

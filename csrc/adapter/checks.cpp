@@ -46,9 +46,12 @@ void Checks::placed(const char* name, const Tensor& tensor) const {
 
 void Checks::real(const char* name, const Tensor& tensor) const {
   placed(name, tensor);
-  if (kernel_dtype(tensor.scalar_type())) return;
-  fail(name, "be of an integer type, float16, bfloat16, float32 or float64",
-       dtype_name(tensor.scalar_type()));
+  real_dtype(name, tensor.scalar_type());
+}
+
+void Checks::real_dtype(const char* name, at::ScalarType type) const {
+  if (kernel_dtype(type)) return;
+  fail(name, "be of an integer type, float16, bfloat16, float32 or float64", dtype_name(type));
 }
 
 void Checks::floating(const char* name, const Tensor& tensor) const {
@@ -58,13 +61,17 @@ void Checks::floating(const char* name, const Tensor& tensor) const {
 void Checks::typed(const char* name, const Tensor& tensor,
                    std::initializer_list<at::ScalarType> types) const {
   placed(name, tensor);
-  if (std::ranges::find(types, tensor.scalar_type()) != types.end()) return;
+  one_dtype_of(name, tensor.scalar_type(), types);
+}
+
+void Checks::one_dtype_of(const char* name, at::ScalarType given, std::initializer_list<at::ScalarType> types) const {
+  if (std::ranges::find(types, given) != types.end()) return;
   std::string must = "be ";
   for (const at::ScalarType* type = types.begin(); type != types.end(); ++type) {
     if (type != types.begin()) must += type + 1 == types.end() ? " or " : ", ";
     must += dtype_name(*type);
   }
-  fail(name, must, dtype_name(tensor.scalar_type()));
+  fail(name, must, dtype_name(given));
 }
 
 void Checks::rank(const char* name, const Tensor& tensor, const char* pattern, int64_t rank) const {

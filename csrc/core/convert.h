@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #ifdef __CUDACC__
@@ -48,7 +49,29 @@ WARPBOX_INLINE Bits bfloat16_bits_from_float(Float value) {
   return is_nan(value) ? Bits{} + 0x7FC0U : (bits + 0x7FFFU + (bits >> 16 & 1U)) >> 16;
 }
 
-// To a floating-point type.
+// Rounds half to even, into Integer's range, with NaN as 0. Where V cannot hold Integer's greatest
+// value, the result stops short of it for the lanes that are `beyond`.
+template <class Integer, class V>
+struct Saturation {
+  using Real = ScalarOf<V>;
+  static constexpr int kSpareDigits = std::numeric_limits<Real>::digits - std::numeric_limits<Integer>::digits;
+  static constexpr bool kExact = kSpareDigits > 2;
+  static constexpr Integer kGreatest = std::numeric_limits<Integer>::max();
+  static constexpr Real kLow = std::numeric_limits<Integer>::min();
+  static constexpr Real kHigh = static_cast<Real>(kExact ? kGreatest : kGreatest - (kGreatest >> std::numeric_limits<Real>::digits));
+  // From here on, every Real is a whole number.
+  static constexpr Real kWhole = 1 / std::numeric_limits<Real>::epsilon();
+
+  WARPBOX_INLINE static auto beyond(V value) { return value > kHigh; }
+
+  WARPBOX_INLINE static V rounded(V value) {
+    const V inside = min(max(is_nan(value) ? V{} : value, splat<V>(kLow)), splat<V>(kHigh));
+    if constexpr (kExact) return (inside + kWhole * 1.5F) - kWhole * 1.5F;
+    const V shift = inside < 0 ? splat<V>(-kWhole) : splat<V>(kWhole);
+    return max(inside, -inside) < kWhole ? (inside + shift) - shift : inside;
+  }
+};
+
 template <class Stored, class Real>
 WARPBOX_INLINE Stored narrow(Real value) {
   if constexpr (std::is_same_v<Stored, Half>) {
@@ -59,6 +82,9 @@ WARPBOX_INLINE Stored narrow(Real value) {
 #endif
   } else if constexpr (std::is_same_v<Stored, BFloat16>) {
     return {static_cast<uint16_t>(bfloat16_bits_from_float<uint32_t>(static_cast<float>(value)))};
+  } else if constexpr (std::is_integral_v<Stored>) {
+    using Range = Saturation<Stored, Real>;
+    return !Range::kExact && Range::beyond(value) ? Range::kGreatest : static_cast<Stored>(Range::rounded(value));
   } else {
     return static_cast<Stored>(value);
   }

@@ -150,14 +150,6 @@ struct RowThread {
   int64_t batch, target;
 };
 
-template <class Stored, class Real, int kWidth>
-__device__ __forceinline__ void store_narrowed(Stored* to, const Array<Real, kWidth>& values) {
-  Array<Stored, kWidth> stored;
-  WARPBOX_UNROLL
-  for (int c = 0; c < kWidth; ++c) stored[c] = narrow<Stored>(values[c]);
-  store_pack(to, stored);
-}
-
 // Calls `use(source, fetch(source))` for each of a list's sources, in order. Several are fetched
 // before the first is used, so that their loads overlap.
 template <class Fetch, class Use>

@@ -11,6 +11,7 @@ from warpbox.boxes import (
     generalized_box_iou,
     generalized_box_iou_loss,
 )
+from warpbox.images import flip_normalize, from_image2d, hflip, scale, to_image2d, vflip
 from warpbox.points import flex_conv, flex_conv_transpose, flex_pool, knn, sample_points
 
 __all__ = [
@@ -23,9 +24,15 @@ __all__ = [
     "flex_conv",
     "flex_conv_transpose",
     "flex_pool",
+    "flip_normalize",
+    "from_image2d",
     "generalized_box_iou",
     "generalized_box_iou_loss",
+    "hflip",
     "knn",
     "nn",
     "sample_points",
+    "scale",
+    "to_image2d",
+    "vflip",
 ]

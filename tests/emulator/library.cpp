@@ -61,6 +61,7 @@ int multiprocessors = 0;
 
 #include "boxes/jobs.h"
 #include "flex/jobs.h"
+#include "image/jobs.h"
 #include "knn/jobs.h"
 
 extern "C" {

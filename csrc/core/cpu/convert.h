@@ -54,8 +54,16 @@ WARPBOX_INLINE auto narrow_lanes(V vector) {
     } else {
       return resize_lanes<Result>(half_bits_from_float<Words>(floats));
     }
-  } else {
+  } else if constexpr (std::is_floating_point_v<Stored>) {
     return __builtin_convertvector(vector, Result);
+  } else if constexpr (sizeof(Stored) < sizeof(int32_t)) {
+    using Integers = Vector<int32_t, kLanes<Real>>;
+    return resize_lanes<Result>(__builtin_convertvector(Saturation<Stored, V>::rounded(vector), Integers));
+  } else {
+    using Range = Saturation<Stored, V>;
+    const auto whole = __builtin_convertvector(Range::rounded(vector), Result);
+    if constexpr (Range::kExact) return whole;
+    return whole | (__builtin_convertvector(Range::beyond(vector), Result) & Range::kGreatest);
   }
 }
 

@@ -23,7 +23,7 @@ struct Pack {
   }
 };
 
-// Both need an address that Pack<T, kSize> fits.
+// These three need an address that Pack<T, kSize> fits.
 template <int kSize, class T>
 __device__ __forceinline__ Array<T, kSize> load_pack(const T* from) {
   const Pack<T, kSize> pack = *reinterpret_cast<const Pack<T, kSize>*>(from);
@@ -33,6 +33,14 @@ template <int kSize, class T>
 __device__ __forceinline__ void store_pack(T* to, const Array<T, kSize>& elements) {
   const Pack<T, kSize> pack{elements};
   *reinterpret_cast<Pack<T, kSize>*>(to) = pack;
+}
+
+template <class Stored, class Real, int kWidth>
+__device__ __forceinline__ void store_narrowed(Stored* to, const Array<Real, kWidth>& values) {
+  Array<Stored, kWidth> stored;
+  WARPBOX_UNROLL
+  for (int c = 0; c < kWidth; ++c) stored[c] = narrow<Stored>(values[c]);
+  store_pack(to, stored);
 }
 
 template <class Real>

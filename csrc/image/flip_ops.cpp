@@ -1,0 +1,94 @@
+// hflip and vflip.
+#include <optional>
+
+#include "adapter/autograd.h"
+#include "adapter/checks.h"
+#include "adapter/define.h"
+#include "adapter/execute.h"
+#include "image/jobs.h"
+#include "image/layout.h"
+
+namespace warpbox {
+namespace {
+
+// Up to this size, what lies inside the flipped dimension moves as a pixel; beyond it, as a row.
+constexpr int64_t kMostPixelBytes = 32;
+
+// Empty if the strides do not fit the job's dimensions. `to` is dense, and `dim` has a size above 1.
+std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim, const Tensor& where) {
+  Spans spans = merged_spans(from, to, {dim, where.defined() ? 0 : -1});
+  const int64_t run = take_dense_run(spans);
+  if (spans.back().dim != dim) return std::nullopt;
+  const auto element_bytes = static_cast<int64_t>(to.itemsize());
+  const bool as_pixels = run * element_bytes <= kMostPixelBytes && spans.back().from_stride == run;
+  if (!as_pixels && run == 1) return std::nullopt;  // Gathering lone elements is ATen's job.
+  const int64_t row_elements = as_pixels ? run * spans.pop_back_val().size : run;
+
+  Span outer[3];
+  const bool by_sample = where.defined() && to.size(0) > 1;
+  if (by_sample) {
+    if (spans.empty() || spans.front().dim != 0) return std::nullopt;
+    outer[0] = spans.front();
+    spans.erase(spans.begin());
+  }
+  if (spans.size() > (where.defined() ? 2U : 3U)) return std::nullopt;
+  std::ranges::copy_backward(spans, std::end(outer));
+
+  Flip job{view_of<4>(from), view_of<4>(to), static_cast<int>(as_pixels ? run * element_bytes : 1),
+           !as_pixels, as_pixels, {view_of<1>(where), true}};
+  for (View<4>* view : {&job.from, &job.to}) {
+    *view = {view->data, DType::kUInt8, {0, 0, 0, row_elements * element_bytes}, {0, 0, 0, 1}};
+    for (int axis = 0; axis < 3; ++axis) {
+      view->size[axis] = outer[axis].size;
+      view->stride[axis] = (view == &job.from ? outer[axis].from_stride : outer[axis].to_stride) * element_bytes;
+    }
+  }
+  return job;
+}
+
+void flip_into(const Tensor& from, const Tensor& to, int64_t dim, const Tensor& where) {
+  if (const std::optional<Flip> job = plan_flip(from, to, dim, where)) return execute(to.device(), *job);
+  if (from.strides() != to.strides()) return flip_into(stored_like(from, to), to, dim, where);
+  // What remains is a batch whose samples are not outermost in memory.
+  const Tensor flipped = allocate(to.sym_sizes(), to.scalar_type(), to);
+  flip_into(from, flipped, dim, where);
+  to.copy_(flipped);
+}
+
+template <int kDim>
+Tensor flip(const Tensor& images, const std::optional<Tensor>& where) {
+  const Checks checks(kDim == -1 ? "hflip" : "vflip", "images", images);
+  checks.least_rank("images", images, "[..., H, W]", 2);
+  if (where) {
+    checks.least_rank("images", images, "[N, ..., H, W] (as where is given)", 3);
+    checks.typed("where", *where, {at::kBool});
+    checks.shape("where", *where, {images.sym_size(0)});
+  }
+  Tensor out = allocate_in_order_of(images, images.scalar_type());
+  if (nothing_to_compute(out)) return out;
+  if (images.size(kDim) == 1) return out.copy_(images);
+  flip_into(images, out, images.dim() + kDim, where.value_or(Tensor()));
+  return out;
+}
+
+// A flip is its own transpose.
+Derivative flip_derivative(const char* op) {
+  return {.save = [](const Values& arguments, c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
+          .backward =
+              [op](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
+                return Gradients{call(op, {grad, saved[0]})[0], {}};
+              }};
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(warpbox, library) {
+  define<flip<-1>>(library, "hflip(Tensor images, Tensor? where=None) -> Tensor");
+  define<flip<-2>>(library, "vflip(Tensor images, Tensor? where=None) -> Tensor");
+}
+
+TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
+  for (const char* op : {"hflip", "vflip"}) differentiate(library, op, flip_derivative(op));
+}
+
+}  // namespace warpbox

@@ -1,0 +1,82 @@
+// The arithmetic of scale and flip_normalize, for the CPU and CUDA alike.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/math.h"
+#include "image/jobs.h"
+
+namespace warpbox {
+
+template <class Real>
+class Scaling {
+ public:
+  // Adding -0 changes no number, not even the sign of a zero.
+  WARPBOX_INLINE explicit Scaling(const ScaleOptions& options)
+      : before_(static_cast<Real>(options.bias_after_scale ? -0.0 : options.bias)),
+        scale_(static_cast<Real>(options.scale)),
+        after_(static_cast<Real>(options.bias_after_scale ? options.bias : -0.0)),
+        negative_slope_(static_cast<Real>(options.negative_slope)),
+        activation_(options.activation) {}
+
+  WARPBOX_INLINE bool activates() const { return activation_ != Activation::kNone; }
+
+  template <class V>
+  WARPBOX_INLINE V linear(V x) const {
+    return (x + before_) * scale_ + after_;
+  }
+
+  // Each comparison is false for NaN, which so passes through.
+  template <class V>
+  WARPBOX_INLINE V operator()(V x) const {
+    const V y = linear(x);
+    if (!activates()) return y;
+    if (activation_ == Activation::kLeakyRelu) return y < 0 ? y * negative_slope_ : y;
+    const V positive = y < 0 ? V{} : y;
+    return activation_ == Activation::kRelu ? positive : (y > 6 ? splat<V>(6) : positive);
+  }
+
+  // At a kink it takes the flatter side, as PyTorch does.
+  template <class V>
+  WARPBOX_INLINE V backward(V x, V grad) const {
+    const V y = linear(x);
+    if (activation_ == Activation::kLeakyRelu) grad = y <= 0 ? grad * negative_slope_ : grad;
+    if (activation_ == Activation::kRelu || activation_ == Activation::kRelu6) grad = y <= 0 ? V{} : grad;
+    if (activation_ == Activation::kRelu6) grad = y >= 6 ? V{} : grad;
+    return grad * scale_;
+  }
+
+ private:
+  Real before_, scale_, after_, negative_slope_;
+  Activation activation_;
+};
+
+// float, if it holds every input exactly and the result is no wider.
+WARPBOX_INLINE DType scale_precision(const Scale& job) {
+  const bool fits = element_size(job.from.dtype) < 4 || job.from.dtype == DType::kFloat;
+  return fits && job.to.dtype != DType::kDouble ? DType::kFloat : DType::kDouble;
+}
+
+template <class V>
+WARPBOX_INLINE V normalize(V value, V offset, V factor) {
+  return (value - offset) * factor;
+}
+
+template <class From, class To>
+using NormalizeReal = std::common_type_t<RealOf<From>, RealOf<To>>;
+
+// Calls `visitor` with values of a job's two element types.
+template <class Visitor>
+void visit_types(const FlipNormalize& job, const Visitor& visitor) {
+  visit_floating(job.to.dtype, [&](auto to) {
+    if (job.from.dtype == DType::kUInt8) return visitor(uint8_t{}, to);
+    visit_floating(job.from.dtype, [&](auto from) { visitor(from, to); });
+  });
+}
+
+WARPBOX_INLINE bool is_interleaved(const View<4>& images) {
+  return images.size[1] > 1 && images.stride[1] == 1 && images.stride[3] == images.size[1];
+}
+
+}  // namespace warpbox

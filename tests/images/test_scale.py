@@ -1,0 +1,139 @@
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import warpbox
+from tests.images import reference
+from tests.images.strategies import layouts
+from tests.support import FLOATS, assert_near, assert_same, dtype_id
+
+INTEGERS = tuple(
+    getattr(torch, f"{sign}int{bits}") for bits in (8, 16, 32, 64) for sign in ("u", "")
+)
+ACTIVATIONS = ("none", "relu", "relu6", "leaky_relu")
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@pytest.mark.parametrize("bias_after_scale", [True, False])
+def test_has_the_bits_of_pytorchs_expression(device, activation, bias_after_scale):
+    kinks = torch.tensor([0, -0.5, -1, 2, 2.5, torch.nan, torch.inf, -torch.inf])
+    x = torch.cat([kinks, torch.randn(300) * 4]).to(device).requires_grad_()
+    options = 2.0, 1.0, bias_after_scale, activation, 0.25
+    actual, expected = warpbox.scale(x, *options), reference.scale(x, *options)
+    assert_same(actual, expected)
+    gradients = [
+        torch.autograd.grad(y, x, torch.ones_like(y))[0][~x.isnan()] for y in (actual, expected)
+    ]
+    assert_same(*gradients)
+
+
+@pytest.mark.parametrize("source", INTEGERS + FLOATS, ids=dtype_id)
+def test_between_all_dtypes(device, source):
+    values = torch.randint(100, (1100,))
+    for target in INTEGERS + FLOATS:
+        result = warpbox.scale(values.to(source).to(device), 0.5, 3, dtype=target)
+        expected = values / 2 + 3
+        assert result.dtype == target
+        assert_same(
+            result.cpu().double(),
+            (expected if target.is_floating_point else expected.round()).double(),
+        )
+
+
+@pytest.mark.parametrize("target", INTEGERS, ids=dtype_id)
+@pytest.mark.parametrize("source", [torch.float32, torch.float64], ids=dtype_id)
+def test_integers_round_to_even_and_saturate(device, source, target):
+    edges = [
+        2.0**bits + step
+        for bits in (7, 8, 15, 16, 22, 23, 24, 31, 32, 52, 63, 64)
+        for step in (-200, -1, -0.5, 0, 0.5)
+    ]
+    values = torch.tensor([0.5, 1.5, 2.5, 300, 3e9, 1e30, *edges], dtype=source)
+    values = torch.cat([values, -values])
+    limits = torch.iinfo(target)
+    expected = [min(max(round(value), limits.min), limits.max) for value in values.tolist()]
+    strange = torch.tensor([math.nan, math.inf, -math.inf], dtype=source)
+    result = warpbox.scale(torch.cat([values, strange]).to(device), dtype=target)
+    assert result.tolist() == [*expected, 0, limits.max, limits.min]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=dtype_id)
+def test_narrow_floats_are_rounded_as_torch_rounds(device, dtype):
+    """Every number, and every point halfway between two."""
+    numbers = torch.arange(-(2**15), 2**15).short().view(dtype).double()
+    exact = torch.cat(
+        [numbers, (numbers[1:] + numbers[:-1]) / 2, torch.tensor([65520.0, 1e30])]
+    ).float()
+    for source in (exact, exact.double()):
+        assert_same(warpbox.scale(source.to(device), dtype=dtype), exact.to(dtype))
+
+
+def test_wide_integers_are_computed_in_float64(device):
+    x = torch.tensor([3, 4, 2**30 + 2], dtype=torch.int32, device=device)
+    assert_same(warpbox.scale(x[:2], 0.5), torch.tensor([1.5, 2.0]))
+    assert warpbox.scale(x, 0.5, dtype=torch.int32).tolist() == [2, 2, 2**29 + 1]
+
+
+@given(data=st.data(), dtype=st.sampled_from([torch.uint8, *FLOATS]))
+def test_any_shape_and_strides(device, data, dtype):
+    shape = data.draw(st.lists(st.sampled_from([1, 2, 3, 19]), max_size=4))
+    x = data.draw(layouts(len(shape)))(torch.randint(100, shape, device=device).to(dtype))
+    result = warpbox.scale(x, 0.25, -3)
+    assert_near(result, x.double() / 4 - 3)
+    assert result.stride() == torch.empty_like(x).stride()
+
+
+def test_work_shared_between_threads():
+    x = torch.randn(3, 301, 130)[:, 1:, 5:].requires_grad_()
+    result = warpbox.scale(x, 1.5, 0.3, activation="relu")
+    assert_same(result, (x * 1.5 + 0.3).relu())
+    assert_same(torch.autograd.grad(result.sum(), x)[0], (result > 0) * 1.5)
+
+
+@pytest.mark.parametrize("activation", ["none", "relu"])
+def test_gradient_through_a_cast(device, activation):
+    x = torch.rand(9, device=device).half().requires_grad_()
+    result = warpbox.scale(x, 2**-10, 1, activation=activation, dtype=torch.float32)
+    result.backward(torch.full_like(result, 2**20))  # which float16 could not hold
+    assert_same(x.grad, torch.full_like(x, 2**10))
+    assert not warpbox.scale(x, dtype=torch.int32).requires_grad
+
+
+@pytest.mark.parametrize("name", ["scale", "bias"])
+def test_learnable_number_is_refused(name):
+    with pytest.raises(
+        RuntimeError, match=f"Expected a value of type 'number' for argument '{name}'"
+    ):
+        warpbox.scale(torch.ones(2), **{name: torch.nn.Parameter(torch.tensor(2.0))})
+
+
+def test_scale_as_a_texture(device):
+    """Paddle-Lite's test of its scale kernel."""
+    x = torch.rand(4, 11, 107, 107, device=device) * 10 - 5
+    image = warpbox.to_image2d(x)
+    assert image.shape == (428, 321, 4)
+    result = warpbox.from_image2d(warpbox.scale(image, 1.5, 0.3), x.shape)
+    assert (result - (x * 1.5 + 0.3)).abs().max() <= 1e-6
+
+
+def test_texture_layout():
+    x = torch.arange(1, 2 * 5 * 3 * 2 + 1).view(2, 5, 3, 2)
+    image = torch.jit.script(warpbox.to_image2d)(x)
+    n, c, h, w = torch.meshgrid(*map(torch.arange, x.shape), indexing="ij")
+    assert_same(image[n * 3 + h, c // 4 * 2 + w, c % 4], x)
+    assert image.count_nonzero() == x.numel()
+    assert_same(torch.jit.script(warpbox.from_image2d)(image, x.shape), x)
+    with pytest.raises(ValueError, match=r"image must have shape \[6, 2, 4\], but got \[6, 4, 4\]"):
+        warpbox.from_image2d(image, [2, 4, 3, 2])
+    with pytest.raises(ValueError, match="x must have shape"):
+        warpbox.to_image2d(image)
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32], ids=dtype_id)
+def test_emulated_scale_moves_16_bytes_at_a_time(trace, dtype):
+    totals = trace.measure(lambda: warpbox.scale(torch.zeros(4096, dtype=dtype), dtype=dtype))
+    for traffic in (totals.loads, totals.stores):
+        assert (traffic.efficiency, traffic.bytes_per_lane) == (1, 16)
