@@ -69,12 +69,14 @@ def flex(
     backward: bool = False,
     note: str = "",
 ) -> Case:
-    """Points are uniform and in random order, the worst case for the cache."""
+    """Unless noted, points are in random order, the worst case for the cache."""
     batches, count, k, in_channels, out_channels = sizes
 
     def prepare(device: torch.device) -> Contest:
         dtype = torch.bfloat16 if "bfloat16" in note else torch.float32
         positions = torch.rand(batches, 3, count, device=device)
+        if "scan order" in note:  # As a LiDAR gives them: along a strip, at a constant density.
+            positions[:, 0] = positions[:, 0].sort()[0] * count / 10_000
         neighbors = warpbox.knn(positions, k)[0]
         features = torch.randn(batches, count, in_channels, device=device, dtype=dtype).mT
         features = features.contiguous() if "by channel" in note else features
@@ -147,7 +149,11 @@ CASES = [
         for sizes in (SMALL, LARGE)
         for backward in (False, True)
     ),
-    *(flex("flex_conv", (1, 10**power, 8, 32, 32), note="alone") for power in (5, 6, 7)),
+    *(
+        flex("flex_conv", (1, 10**power, 8, 32, 32), note=f"{order} order, alone")
+        for order in ("scan", "random")
+        for power in (5, 6, 7)
+    ),
     *(knn(kind, 200_000, 16, 3) for kind in ("uniform", "uneven", "duplicated")),
     *([knn("LiDAR", 200_000, 16, 3)] if "WARPBOX_TEST_DATA" in os.environ else []),
     knn("uniform", 1000, 8),

@@ -21,7 +21,11 @@ void convolve(Cpu cpu, const Convolve& job) {
   const Weights<Real> weights(cpu, dims + 1,
                               [&](int moment) { return moment < dims ? job.theta[moment] : job.bias; });
   const PerThread<Real> results(cpu, tiling, kTileRows, job.out.size[2]);
+  const bool whole_vectors = job.out.dtype == kRealDType<Real> && job.out.stride[2] == 1 && job.out.size[2] == results.stride();
   tiling.for_each([&](const Tile& tile) {
+    if (whole_vectors && tile.rows == kTileRows) {
+      return weights.multiply(moments.gather(tile), tile.rows, job.out.at<Real>(tile.batch, tile.first), job.out.stride[1]);
+    }
     weights.multiply(moments.gather(tile), tile.rows, results[tile.thread], results.stride());
     write_matrix(results[tile.thread], results.stride(), tile.of(job.out));
   });

@@ -43,6 +43,11 @@ class MomentTiles {
     const int64_t sources = lists.graph.sources();
     const RowReader<Stored, kVectors> features(moments_.features, tile.batch, first_vector * kLanes<Real>);
     Offsets<Position> offsets(moments_, tile.batch, first_axis);
+    Real* blocks[kMomentsPerPass];
+    for (int index = 0; index < kMomentsPerPass; ++index) {
+      const int moment = moment_of(index, first_axis, moments_.dims());
+      blocks[index] = moment < 0 ? nullptr : tiles_[tile.thread] + (moment * vectors_ + first_vector) * kBlockSize;
+    }
 
     for (int row = 0; row < tile.rows; ++row) {
       const int64_t target = tile.first + row;
@@ -59,10 +64,8 @@ class MomentTiles {
       }
       WARPBOX_UNROLL
       for (int index = 0; index < kMomentsPerPass; ++index) {
-        const int moment = moment_of(index, first_axis, moments_.dims());
-        if (moment < 0) continue;
-        Real* out = tiles_[tile.thread] + (moment * vectors_ + first_vector) * kBlockSize +
-                    row * kLanes<Real>;
+        if (blocks[index] == nullptr) continue;
+        Real* out = blocks[index] + row * kLanes<Real>;
         WARPBOX_UNROLL
         for (int v = 0; v < kVectors; ++v) {
           store(out + v * kBlockSize, sums[v].result(index, lists.graph.inverted));

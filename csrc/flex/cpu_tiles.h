@@ -120,6 +120,7 @@ class RowReader {
   WARPBOX_INLINE RowReader(const View<3>& view, int64_t batch, int64_t first_channel)
       : rows_(view.at<Stored>(batch) + first_channel),
         stride_(view.stride[1]),
+        beyond_cache_(view.size[1] * view.size[2] * int64_t{sizeof(Stored)} > kCacheBytes),
         last_lanes_(tile_extent(view.size[2], first_channel + (kVectors - 1) * kLanes<Real>, kLanes<Real>)) {}
 
   WARPBOX_INLINE const Stored* address(int64_t row, int vector) const {
@@ -136,7 +137,7 @@ class RowReader {
   WARPBOX_INLINE void prefetch_after(const SourceLists& lists, int64_t batch, int64_t target) const {
     constexpr int kTargetsAhead = 2;
     constexpr int kPerCacheLine = 64 / sizeof(Stored);
-    if (target + kTargetsAhead >= lists.graph.targets()) return;
+    if (!beyond_cache_ || target + kTargetsAhead >= lists.graph.targets()) return;
     const Indices list = lists.of(batch, target + kTargetsAhead);
     for (int64_t k = 0; k < list.size; ++k) {
       const Stored* row = address(max<int64_t>(list[k], 0), 0);
@@ -148,8 +149,11 @@ class RowReader {
   }
 
  private:
+  static constexpr int64_t kCacheBytes = int64_t{64} << 10;
+
   const Stored* rows_;
   int64_t stride_;
+  bool beyond_cache_;
   int last_lanes_;
 };
 

@@ -60,14 +60,18 @@ void pool(Cpu cpu, const Pool& job) {
   const PerThread<Real> values(cpu, tiling, kTileRows, channels);
   const PerThread<float, Real> argmax(cpu, tiling, kTileRows, channels);
   const int64_t stride = values.stride();
+  const bool in_place = job.values.dtype == kRealDType<Real> && job.values.stride[2] == 1 && channels == stride;
   tiling.for_each([&](const Tile& tile) {
+    Real* value_rows = in_place ? job.values.at<Real>(tile.batch, tile.first) : values[tile.thread];
+    float* argmax_rows = in_place ? job.argmax.at<float>(tile.batch, tile.first) : argmax[tile.thread];
     visit_stored<Real>(features.dtype, [&]<class Stored>(Stored) {
       for_each_vector_group<kMostVectors>(stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
         const int64_t channel = vector * kLanes<Real>;
         pool_pass<Stored, kVectors>(lists, tile, {features, tile.batch, channel},
-                                    values[tile.thread] + channel, argmax[tile.thread] + channel, stride);
+                                    value_rows + channel, argmax_rows + channel, stride);
       });
     });
+    if (in_place) return;
     write_matrix(values[tile.thread], stride, tile.of(job.values));
     write_matrix(argmax[tile.thread], stride, tile.of(as_floats(job.argmax)));
   });

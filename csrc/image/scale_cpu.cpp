@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "core/cpu/byte_shuffle.h"
 #include "core/cpu/convert.h"
 #include "core/cpu/parallel.h"
 #include "image/formulas.h"
@@ -26,8 +27,28 @@ WARPBOX_INLINE void map(const From* from, To* to, int64_t count, const Function&
 template <class Real>
 using RunFunction = void (*)(Scaling<Real>, const void* from, void* to, int64_t count);
 
+#if WARPBOX_ISA == 512
+// A byte has so few values that looking its result up is faster than working it out.
+template <class From, class To, class Real>
+void look_up(const Scaling<Real>& scaling, const void* from, void* to, int64_t count) {
+  From values[256];
+  To results[256];
+  for (int value = 0; value < 256; ++value) values[value] = static_cast<From>(value);
+  map<Real>(values, results, 256, scaling);
+  const ByteTable table(reinterpret_cast<uint8_t*>(results));
+  for (int64_t done = 0; done < count; done += kLanes<uint8_t>) {
+    store(static_cast<uint8_t*>(to) + done, table(load(static_cast<const uint8_t*>(from) + done, count - done)), count - done);
+  }
+}
+#endif
+
 template <class Real, class From, class To>
 void scale_run(const Scaling<Real> scaling, const void* from, void* to, int64_t count) {
+#if WARPBOX_ISA == 512
+  if constexpr (sizeof(From) == 1 && sizeof(To) == 1) {
+    if (count > 1024) return look_up<From, To>(scaling, from, to, count);
+  }
+#endif
   const auto run = [&](const auto& function) {
     map<Real>(static_cast<const From*>(from), static_cast<To*>(to), count, function);
   };

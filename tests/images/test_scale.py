@@ -71,6 +71,13 @@ def test_narrow_floats_are_rounded_as_torch_rounds(device, dtype):
         assert_same(warpbox.scale(source.to(device), dtype=dtype), exact.to(dtype))
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8], ids=dtype_id)
+def test_every_byte(device, dtype):
+    x = (torch.randperm(5000) % 256).to(dtype)
+    expected = (x * -1.25 + 100).round().clamp(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    assert_same(warpbox.scale(x.to(device), -1.25, 100, dtype=dtype), expected.to(dtype))
+
+
 def test_wide_integers_are_computed_in_float64(device):
     x = torch.tensor([3, 4, 2**30 + 2], dtype=torch.int32, device=device)
     assert_same(warpbox.scale(x[:2], 0.5), torch.tensor([1.5, 2.0]))

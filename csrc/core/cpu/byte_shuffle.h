@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "core/cpu/instructions.h"
 
@@ -52,6 +53,32 @@ class ByteShuffle<uint8_t> {
  private:
   Words even_words_, odd_words_;
   Bytes halves_;
+};
+
+// Replaces each byte by its entry in a table of 256, in the same way.
+class ByteTable {
+  using Words = Vector<uint16_t>;
+
+ public:
+  WARPBOX_INLINE explicit ByteTable(const uint8_t* entries) { std::memcpy(quarters_, entries, 256); }
+
+  WARPBOX_INLINE Bytes operator()(Bytes bytes) const {
+    const auto words = reinterpret_cast<Words>(bytes);
+    const Words even = pair_for(words << 8);
+    const Words odd = pair_for(words);
+    return reinterpret_cast<Bytes>((((words & 1) != 0 ? even >> 8 : even) & 0xFF) |
+                                   (((words & 0x100) != 0 ? odd : odd << 8) & 0xFF00));
+  }
+
+ private:
+  // The two adjacent entries among which is that of each word's high byte.
+  WARPBOX_INLINE Words pair_for(Words words) const {
+    const Words place = words >> 9;
+    return reinterpret_cast<Vector<int16_t>>(words) < 0 ? permute(quarters_[2], quarters_[3], place & 63)
+                                                        : permute(quarters_[0], quarters_[1], place & 63);
+  }
+
+  Words quarters_[4];
 };
 #endif
 

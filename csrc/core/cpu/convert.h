@@ -58,6 +58,13 @@ WARPBOX_INLINE auto narrow_lanes(V vector) {
     return __builtin_convertvector(vector, Result);
   } else if constexpr (sizeof(Stored) < sizeof(int32_t)) {
     using Integers = Vector<int32_t, kLanes<Real>>;
+#ifdef WARPBOX_X86
+    // x86 converts with rounding, and its max gives the second argument for NaN.
+    if constexpr (std::is_unsigned_v<Stored> && std::is_same_v<Real, float>) {
+      const V inside = min(max(vector, V{}), splat<V>(Saturation<Stored, V>::kHigh));
+      return resize_lanes<Result>(reinterpret_cast<Integers>(WARPBOX_X86(cvtps_epi32)(inside)));
+    }
+#endif
     return resize_lanes<Result>(__builtin_convertvector(Saturation<Stored, V>::rounded(vector), Integers));
   } else {
     using Range = Saturation<Stored, V>;
