@@ -6,6 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 from torchvision import ops
+from torchvision.models.detection._utils import Matcher
 
 import warpbox
 from benchmarks.case import Case, Contest, copy_of, eager_and_compiled, with_backward
@@ -93,6 +94,39 @@ def rewritten_loss_step(count: int) -> Case:
     return Case(name, prepare, small=count < 10**4)
 
 
+def match(targets: int, anchors: int, target: float | None = None, alone: bool = False) -> Case:
+    def matcher(first: Tensor, second: Tensor) -> Tensor:
+        return Matcher(0.7, 0.3, allow_low_quality_matches=True)(ops.box_iou(first, second))
+
+    def prepare(device: torch.device) -> Contest:
+        boxes = random_boxes(targets, device), random_boxes(anchors, device)
+        peers = {} if alone else eager_and_compiled("torchvision", matcher, *boxes)
+        return Contest(lambda: warpbox.match_boxes(*boxes, 0.7, 0.3, True)[0], peers, tolerance=0)
+
+    return Case(f"match_boxes {targets:,} × {anchors:,}{', alone' * alone}", prepare, target)
+
+
+def rotated(density: str, count: int, target: float | None = None, backward: bool = False) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        spread = 60 if density == "dense" else 2000
+        ranges = torch.tensor(
+            [[spread, spread, 100, 100, 360], [0, 0, 20, 20, -180]], device=device
+        )
+        boxes = [
+            (torch.rand(count, 5, device=device) * ranges[0] + ranges[1]).requires_grad_(backward)
+            for _ in range(2)
+        ]
+        has_peer = not backward and hasattr(torch.ops.torchvision, "box_iou_rotated")
+        peers = {"torchvision": with_backward(ops.box_iou, *boxes, "cxcywhr")} if has_peer else {}
+        return Contest(with_backward(warpbox.box_iou, *boxes, "cxcywhr"), peers, tolerance=1e-3)
+
+    return Case(
+        f"box_iou rotated {count:,} × {count:,}, {density}{' with backward' * backward}",
+        prepare,
+        target,
+    )
+
+
 CASES = [
     *(pairwise(kind, 2000, 2000, 8) for kind in ("iou", "iof", "giou", "diou", "ciou")),
     pairwise("iou", 100, 200_000, 6),
@@ -106,4 +140,9 @@ CASES = [
     *(rewritten_loss_step(count) for count in (256, 100_000)),
     loss_step("giou", 100_000, note=" float16", store=Tensor.half),
     loss_step("diou", 77_777, note=" strided", store=with_score),
+    match(50, 200_000, 20),
+    match(7, 9000),
+    match(5000, 400_000, alone=True),
+    *(rotated(density, 1000, 10) for density in ("dense", "sparse")),
+    rotated("dense", 1000, backward=True),
 ]

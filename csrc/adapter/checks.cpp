@@ -35,7 +35,7 @@ void Checks::fail_index(const char* name, const std::string& must, const std::st
 
 void Checks::fits_int32(const char* name, int64_t points) const {
   constexpr int64_t kMost = 2'000'000'000;
-  if (points > kMost) fail(name, c10::str("cover at most ", kMost, " points"), c10::str(points));
+  if (points > kMost) fail(name, c10::str("cover at most ", kMost, " items"), c10::str(points));
 }
 
 void Checks::placed(const char* name, const Tensor& tensor) const {

@@ -25,7 +25,7 @@ class Checks {
   [[noreturn]] void fail_index(const char* name, const std::string& must,
                                const std::string& got) const;
 
-  // For a number of points that kernels count in 32 bits.
+  // For a number of points or boxes that kernels count in 32 bits.
   void fits_int32(const char* name, int64_t points) const;
 
   void real_dtype(const char* name, at::ScalarType type) const;

@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "boxes/aligned.h"
+#include "boxes/cuda_tile.h"
 #include "boxes/jobs.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
@@ -20,7 +21,7 @@ __device__ __forceinline__ AlignedPair<Metric, Real> load_pair(const AlignedPair
 
 // `out` takes each pair's term, or for a sum each block's total.
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_KERNEL aligned_kernel(const AlignedIou job, const Metric metric, Real* out) {
+WARPBOX_METRIC_KERNEL aligned_kernel(const AlignedIou job, const Metric metric, Real* out) {
   Real sum = 0;
   for (int64_t pair = thread_in_grid(); pair < job.pairs.boxes1.size[0];
        pair += threads_in_grid()) {
@@ -37,7 +38,7 @@ WARPBOX_KERNEL aligned_kernel(const AlignedIou job, const Metric metric, Real* o
 }
 
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_KERNEL aligned_backward_kernel(const AlignedIouBackward job, const Metric metric) {
+WARPBOX_METRIC_KERNEL aligned_backward_kernel(const AlignedIouBackward job, const Metric metric) {
   const int64_t pair = thread_in_grid();
   if (pair >= job.pairs.boxes1.size[0]) return;
   const auto grad = aligned_term_backward(metric, job.pairs, load_pair<Metric>(job.pairs, pair),

@@ -16,7 +16,7 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
   return {
       .format = checks.one_of<BoxFormat>(
           "fmt", words.fmt,
-          {{"xyxy", BoxFormat::kXyxy}, {"xywh", BoxFormat::kXywh}, {"cxcywh", BoxFormat::kCxcywh}}),
+          {{"xyxy", BoxFormat::kXyxy}, {"xywh", BoxFormat::kXywh}, {"cxcywh", BoxFormat::kCxcywh}, {"xywhr", BoxFormat::kXywhr}, {"cxcywhr", BoxFormat::kCxcywhr}}),
       .kind = checks.one_of<IouKind>("kind", words.kind,
                                      {{"iou", IouKind::kIou},
                                       {"iof", IouKind::kIof},
@@ -35,11 +35,14 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
       options(parse(checks, words)),
       first_(first.tensor),
       trailing_dims_(sets ? 2 : 1) {
+  if (is_rotated(options.format) && options.kind != IouKind::kIou && options.kind != IouKind::kIof) {
+    checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes", c10::str("'", words.kind, "'"));
+  }
   const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
   for (const auto& [name, boxes] : {first, second}) {
     checks.real(name, *boxes);
     checks.least_rank(name, *boxes, pattern, trailing_dims_);
-    checks.size(name, *boxes, pattern, -1, 4);
+    checks.size(name, *boxes, pattern, -1, is_rotated(options.format) ? 5 : 4);
     if (boxes->scalar_type() == at::kDouble) {
       precision = at::kDouble;
       options.precision = DType::kDouble;

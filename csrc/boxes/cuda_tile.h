@@ -1,4 +1,4 @@
-// Prepared boxes in a block's shared memory.
+// What the CUDA kernels of all metrics share.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,10 @@
 #include "core/cuda/memory.h"
 
 namespace warpbox {
+
+// For a kernel template with a parameter Metric. Rotated geometry needs all the registers there are.
+#define WARPBOX_METRIC_KERNEL \
+  __global__ void __launch_bounds__(kBlockThreads, Metric::kCoordinates == 4 ? 2 : 1)
 
 template <class Metric>
 struct SharedBoxes {

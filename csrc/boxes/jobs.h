@@ -12,8 +12,10 @@
 
 namespace warpbox {
 
-enum class BoxFormat : uint8_t { kXyxy, kXywh, kCxcywh };
+enum class BoxFormat : uint8_t { kXyxy, kXywh, kCxcywh, kXywhr, kCxcywhr };
 enum class IouKind : uint8_t { kIou, kIof, kGiou, kDiou, kCiou };
+
+WARPBOX_INLINE bool is_rotated(BoxFormat format) { return format >= BoxFormat::kXywhr; }
 
 struct IouOptions {
   BoxFormat format = BoxFormat::kXyxy;
@@ -27,19 +29,19 @@ struct IouOptions {
 
 struct PairwiseIou {
   IouOptions options;
-  View<3> boxes1;  // [B, N, 4]
-  View<3> boxes2;  // [B, M, 4]
+  View<3> boxes1;  // [B, N, 4 or 5]
+  View<3> boxes2;  // [B, M, 4 or 5]
   View<3> values;  // [B, N, M]
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIou);
 
 struct PairwiseIouBackward {
   IouOptions options;
-  View<3> boxes1;       // [B, N, 4]
-  View<3> boxes2;       // [B, M, 4]
+  View<3> boxes1;       // [B, N, 4 or 5]
+  View<3> boxes2;       // [B, M, 4 or 5]
   View<3> grad_values;  // [B, N, M]
-  View<3> grad_boxes1;  // [B, N, 4], or absent
-  View<3> grad_boxes2;  // [B, M, 4], or absent
+  View<3> grad_boxes1;  // [B, N, 4 or 5], or absent
+  View<3> grad_boxes2;  // [B, M, 4 or 5], or absent
 
   // The same job with rows and columns exchanged, so that a kernel need handle only one way round.
   WARPBOX_INLINE PairwiseIouBackward transposed() const {
@@ -53,8 +55,8 @@ WARPBOX_DECLARE_KERNELS(PairwiseIouBackward);
 // Each pair's term is its value, or for a loss `scale * weight * (1 - value)`.
 struct AlignedPairs {
   IouOptions options;
-  View<2> boxes1;  // [P, 4]
-  View<2> boxes2;  // [P, 4]
+  View<2> boxes1;  // [P, 4 or 5]
+  View<2> boxes2;  // [P, 4 or 5]
   bool loss = false;
   View<1> weight = {};  // [P], or absent
   double scale = 1;
@@ -70,10 +72,21 @@ WARPBOX_DECLARE_KERNELS(AlignedIou);
 struct AlignedIouBackward {
   AlignedPairs pairs;
   View<1> grad_terms;        // [P]
-  View<2> grad_boxes1;       // [P, 4], or absent
-  View<2> grad_boxes2;       // [P, 4], or absent
+  View<2> grad_boxes1;       // [P, 4 or 5], or absent
+  View<2> grad_boxes2;       // [P, 4 or 5], or absent
   View<1> grad_weight = {};  // [P], or absent
 };
 WARPBOX_DECLARE_KERNELS(AlignedIouBackward);
+
+struct MatchBoxes {
+  IouOptions options;
+  View<3> targets;  // [B, T, 4 or 5]
+  View<3> anchors;  // [B, A, 4 or 5]
+  double high, low;
+  bool allow_low_quality;
+  View<2> matches;  // [B, A], int64
+  View<2> iou;      // [B, A]
+};
+WARPBOX_DECLARE_KERNELS(MatchBoxes);
 
 }  // namespace warpbox

@@ -3,6 +3,7 @@
 
 #include "boxes/axis_aligned.h"
 #include "boxes/jobs.h"
+#include "boxes/rotated.h"
 
 namespace warpbox {
 
@@ -13,6 +14,7 @@ using CoordinatesOf = typename Metric::template Coordinates<V>;
 
 template <class Real, class Visitor>
 void visit_metric_of(const IouOptions& options, const Visitor& visitor) {
+  if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
   switch (options.kind) {
     case IouKind::kIou: return visitor(AxisAlignedIou<IouKind::kIou, Real>(options));
     case IouKind::kIof: return visitor(AxisAlignedIou<IouKind::kIof, Real>(options));
@@ -24,8 +26,7 @@ void visit_metric_of(const IouOptions& options, const Visitor& visitor) {
 
 template <class Visitor>
 void visit_metric(const IouOptions& options, const Visitor& visitor) {
-  if (options.precision == DType::kDouble) return visit_metric_of<double>(options, visitor);
-  visit_metric_of<float>(options, visitor);
+  visit_real(options.precision, [&]<class Real>(Real) { visit_metric_of<Real>(options, visitor); });
 }
 
 }  // namespace warpbox

@@ -70,6 +70,18 @@ WARPBOX_INLINE auto is_nan(V value) {
   return value != value;  // NOLINT(misc-redundant-expression)
 }
 
+// Whether a comparison holds in any lane of a vector, or for a number at all.
+template <class Mask>
+WARPBOX_INLINE bool any_lane(Mask mask) {
+  if constexpr (std::is_integral_v<Mask>) {
+    return mask;
+  } else {
+#ifdef WARPBOX_ISA
+    return lane_bits(mask) != 0;
+#endif
+  }
+}
+
 // The quotient, or 0 if the divisor is 0.
 template <class V>
 WARPBOX_INLINE V ratio(V dividend, V divisor) {

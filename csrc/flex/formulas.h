@@ -83,22 +83,4 @@ WARPBOX_INLINE int moment_of(int index, int first_axis, int dims) {
   return first_axis + index < dims ? first_axis + index : -1;
 }
 
-// The first maximum wins, and a NaN wins over everything after it. Starts as "no neighbour".
-template <class V, class Index>
-struct RunningMaximum {
-  V value{};
-  Index point = Index{} - 1;
-
-  WARPBOX_INLINE void start(V first, Index its_point) {
-    value = first;
-    point = its_point;
-  }
-
-  WARPBOX_INLINE void offer(V candidate, Index its_point) {
-    const auto stays = (candidate <= value) | is_nan(value);
-    point = stays ? point : its_point;
-    value = stays ? value : candidate;
-  }
-};
-
 }  // namespace warpbox

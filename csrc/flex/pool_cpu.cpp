@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "flex/cpu_tiles.h"
-#include "flex/formulas.h"
+#include "core/maximum.h"
 #include "flex/jobs.h"
 
 namespace warpbox {
@@ -45,7 +45,7 @@ void pool_pass(const SourceLists lists, const Tile tile, const RowReader<Stored,
     WARPBOX_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       store(values + v * kLanes<Real>, best[v].value);
-      const auto points = __builtin_convertvector(best[v].point, Points<Real>);
+      const auto points = __builtin_convertvector(best[v].index, Points<Real>);
       std::memcpy(argmax + v * kLanes<Real>, &points, sizeof(points));
     }
   }

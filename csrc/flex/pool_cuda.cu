@@ -2,7 +2,7 @@
 #include <cstdint>
 
 #include "flex/cuda_rows.h"
-#include "flex/formulas.h"
+#include "core/maximum.h"
 #include "flex/jobs.h"
 
 namespace warpbox {
@@ -23,7 +23,7 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
         WARPBOX_UNROLL
         for (int c = 0; c < kWidth; ++c) {
           const Real feature = widen<Real>(row[c]);
-          best[c].point < 0 ? best[c].start(feature, point) : best[c].offer(feature, point);
+          best[c].index < 0 ? best[c].start(feature, point) : best[c].offer(feature, point);
         }
       });
 
@@ -32,7 +32,7 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
   WARPBOX_UNROLL
   for (int c = 0; c < kWidth; ++c) {
     maxima[c] = best[c].value;
-    points[c] = best[c].point;
+    points[c] = best[c].index;
   }
   store_narrowed(values.at<Stored>(thread.row) + thread.channel, maxima);
   store_pack(argmax.at<int32_t>(thread.row) + thread.channel, points);

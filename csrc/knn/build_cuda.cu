@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/cuda/launch.h"
+#include "core/cuda/reduce.h"
 #include "knn/cuda_build.h"
 
 namespace warpbox {
@@ -13,14 +14,6 @@ constexpr int kLogWarp = 5;
 template <class Real>
 WARPBOX_KERNEL load_kernel(const Tree<Real> tree, const Clouds clouds) {
   if (thread_in_grid() < tree.count) tree.load(clouds, static_cast<int32_t>(thread_in_grid()));
-}
-
-template <class T>
-__device__ __forceinline__ T warp_min(T value) {
-  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-    value = min(value, __shfl_xor_sync(kWholeWarp, value, distance));
-  }
-  return value;
 }
 
 // A warp bounds a node of `level` from its descendants `below` levels down, or with 0 a leaf from

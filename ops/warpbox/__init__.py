@@ -10,6 +10,7 @@ from warpbox.boxes import (
     distance_box_iou_loss,
     generalized_box_iou,
     generalized_box_iou_loss,
+    match_boxes,
 )
 from warpbox.images import flip_normalize, from_image2d, hflip, scale, to_image2d, vflip
 from warpbox.points import flex_conv, flex_conv_transpose, flex_pool, knn, sample_points
@@ -30,6 +31,7 @@ __all__ = [
     "generalized_box_iou_loss",
     "hflip",
     "knn",
+    "match_boxes",
     "nn",
     "sample_points",
     "scale",

@@ -1,4 +1,4 @@
-"""The IoU family and its losses. See docs/boxes.md for the formulas and the edge cases."""
+"""The IoU family, its losses and matching. See docs/boxes.md for the formulas and the edge cases."""
 
 import torch
 from torch import Tensor
@@ -18,7 +18,8 @@ def box_iou(
     Args:
         boxes1: `[..., N, 4]`, or `[..., 4]` if `aligned`. Leading dimensions broadcast.
         boxes2: `[..., M, 4]`, or `[..., 4]` if `aligned`.
-        fmt: "xyxy", "xywh" or "cxcywh".
+        fmt: "xyxy", "xywh" or "cxcywh"; or with a fifth coordinate in degrees, "xywhr" or
+            "cxcywhr", whose kinds are "iou" and "iof".
         kind: "iou", "iof" (over the first box's area), "giou", "diou" or "ciou".
         aligned: Compare each box with its counterpart only.
         eps: Added to every divisor. None is needed: a quotient whose divisor is 0 is 0.
@@ -56,6 +57,30 @@ def box_iou_loss(
     return torch.ops.warpbox.box_iou_loss(
         pred, target, fmt, kind, weight, reduction, eps, detach_alpha
     )
+
+
+def match_boxes(
+    targets: Tensor,
+    anchors: Tensor,
+    high: float,
+    low: float,
+    allow_low_quality: bool = False,
+    fmt: str = "xyxy",
+) -> tuple[Tensor, Tensor]:
+    """torchvision's `Matcher` on `box_iou(targets, anchors)`, without ever storing that matrix.
+
+    Args:
+        targets: `[..., T, 4]`, or 5 for a rotated `fmt`. All-zero rows are padding.
+        anchors: `[..., A, 4]`. Leading dimensions broadcast.
+        high: The IoU from which an anchor is matched.
+        low: The IoU below which it is background.
+        allow_low_quality: Also match each anchor that is among some target's best.
+
+    Returns:
+        For each anchor `[..., A]`: its best target's index (int64), or -1 below `low` and -2
+        between the thresholds; and its best IoU. Neither has a gradient.
+    """
+    return torch.ops.warpbox.match_boxes(targets, anchors, high, low, allow_low_quality, fmt)
 
 
 def generalized_box_iou(boxes1: Tensor, boxes2: Tensor) -> Tensor:

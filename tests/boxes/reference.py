@@ -94,3 +94,16 @@ def box_iou_loss(
     if reduction == "none":
         return loss
     return loss.sum() / (max(loss.numel(), 1) if reduction == "mean" else 1)
+
+
+def match_matrix(iou, high, low, allow_low_quality):
+    if iou.shape[-2] == 0 or iou.shape[-1] == 0:
+        return iou.sum(-2).long() - 1, iou.sum(-2)
+    best, targets = iou.max(-2)
+    matches = targets.masked_fill(best < high, -2).masked_fill(best < low, -1)
+    rescued = ((iou == iou.amax(-1, keepdim=True)) & (iou > 0)).any(-2)
+    return targets.where(rescued & allow_low_quality, matches), best
+
+
+def match_boxes(targets, anchors, high, low, allow_low_quality):
+    return match_matrix(box_iou(targets, anchors), high, low, allow_low_quality)

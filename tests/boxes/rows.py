@@ -1,23 +1,29 @@
 import torch
 
-from tests.boxes import reference
+from tests.boxes import reference, rotated_reference
 from tests.boxes.reference import random_boxes
+from tests.boxes.rotated_reference import random_rotated
 from tests.contract.row import Bad, Row
+
+
+def overlapping_rotated(count):
+    pred = random_rotated(count)
+    return {"pred": pred, "target": pred + torch.randn_like(pred), "fmt": "xywhr", "kind": "iou"}
 
 
 def widened(dtype):
     return torch.promote_types(dtype, torch.float32)
 
 
-def iou_row(variant, arguments, **fields):
+def iou_row(variant, arguments, source=reference, **fields):
     fields |= {"differentiable": ("boxes1", "boxes2"), "result_dtype": widened}
-    return Row("box_iou", variant, arguments, reference.box_iou, **fields)
+    return Row("box_iou", variant, arguments, source.box_iou, **fields)
 
 
-def loss_row(variant, arguments, weighted=False, **fields):
+def loss_row(variant, arguments, source=reference, weighted=False, **fields):
     names = ("pred", "target", "weight") if weighted else ("pred", "target")
     fields |= {"differentiable": names, "result_dtype": widened}
-    return Row("box_iou_loss", variant, arguments, reference.box_iou_loss, **fields)
+    return Row("box_iou_loss", variant, arguments, source.box_iou_loss, **fields)
 
 
 ROWS = [
@@ -107,5 +113,39 @@ ROWS = [
     loss_row(
         "unreduced",
         lambda n: {"pred": random_boxes(2, n), "target": random_boxes(2, n), "kind": "ciou"},
+    ),
+    iou_row(
+        "rotated",
+        lambda n: {"boxes1": random_rotated(n), "boxes2": random_rotated(6), "fmt": "cxcywhr"},
+        rotated_reference,
+        bad=(
+            Bad(
+                lambda _: {"kind": "giou"},
+                "kind must be 'iou' or 'iof' for rotated boxes, but got 'giou'",
+            ),
+            Bad(
+                lambda a: {"boxes1": a["boxes1"][:, :4]},
+                "boxes1 must have shape [..., boxes, coordinates] with 5 in",
+            ),
+        ),
+    ),
+    loss_row(
+        "rotated",
+        overlapping_rotated,
+        rotated_reference,
+    ),
+    Row(
+        "match_boxes",
+        "low_quality",
+        lambda n: {
+            "targets": random_boxes(2, 7),
+            "anchors": random_boxes(n),
+            "high": 0.6,
+            "low": 0.3,
+            "allow_low_quality": True,
+        },
+        reference.match_boxes,
+        result_dtype=widened,
+        bad=(Bad(lambda _: {"low": 0.7}, "low must be at most high, which is 0.6, but got 0.7"),),
     ),
 ]

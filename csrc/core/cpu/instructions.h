@@ -128,6 +128,14 @@ WARPBOX_INLINE To resize_lanes(From from) {
   return __builtin_convertvector(from, To);
 }
 
+WARPBOX_INLINE Vector<double> widen_to_double(Vector<float, kLanes<double>> floats) {
+#if WARPBOX_ISA > 128
+  return WARPBOX_X86(cvtps_pd)(floats);
+#else
+  return __builtin_convertvector(floats, Vector<double>);
+#endif
+}
+
 // One bit for each lane of a comparison's result, whose lanes have 4 or 8 bytes.
 template <class Mask>
 WARPBOX_INLINE unsigned lane_bits(Mask mask) {

@@ -2,6 +2,7 @@
 // not touched in memory, and are 0 in a vector.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -92,18 +93,28 @@ WARPBOX_INLINE Array<V, kFields> deinterleave(Array<V, kFields> fields) {
 
 template <int kFields, class T>
 WARPBOX_INLINE Array<Vector<T>, kFields> load_records(const T* from, int64_t count) {
-  Array<Vector<T>, kFields> records;
-  WARPBOX_UNROLL
-  for (int part = 0; part < kFields; ++part) {
-    records[part] = load(from + part * kLanes<T>, count * kFields - part * kLanes<T>);
+  Array<Vector<T>, kFields> vectors;
+  if constexpr (std::has_single_bit(unsigned{kFields})) {
+    WARPBOX_UNROLL
+    for (int part = 0; part < kFields; ++part) {
+      vectors[part] = load(from + part * kLanes<T>, count * kFields - part * kLanes<T>);
+    }
+    return deinterleave(vectors);
+  } else {
+    for (int field = 0; field < kFields; ++field) vectors[field] = load_strided(from + field, kFields, count);
+    return vectors;
   }
-  return deinterleave(records);
 }
 
 // The inverse of load_records.
 template <int kFields, class T>
 WARPBOX_INLINE void store_records(T* to, Array<Vector<T>, kFields> fields, int64_t count) {
-  static_assert((kFields & (kFields - 1)) == 0);
+  if constexpr (!std::has_single_bit(unsigned{kFields})) {
+    for (int lane = 0; lane < min<int64_t>(count, kLanes<T>); ++lane) {
+      for (int field = 0; field < kFields; ++field) to[lane * kFields + field] = fields[field][lane];
+    }
+    return;
+  }
   const auto low = (lane_numbers<T>() >> 1) + (lane_numbers<T>() & 1) * kLanes<T>;
   WARPBOX_UNROLL
   for (int round = 1; round < kFields; round *= 2) {

@@ -1,12 +1,22 @@
-// Sums whose order depends only on the launch configuration, so that every run gives the same bits.
+// Reductions whose order depends only on the launch configuration, so that every run gives the same bits.
 #pragma once
 
 #include <cstdint>
 
 #include "core/cuda/launch.h"
 #include "core/job.h"
+#include "core/math.h"
 
 namespace warpbox {
+
+// The whole warp calls it, and all its lanes get the result.
+template <class T>
+__device__ __forceinline__ T warp_min(T value) {
+  for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
+    value = min(value, __shfl_xor_sync(kWholeWarp, value, distance));
+  }
+  return value;
+}
 
 // Sums over the threads whose indices are equal modulo `width`, a power of two. All kBlockThreads
 // threads call it, and the first `width` get the sums. It is static because AddressSanitizer

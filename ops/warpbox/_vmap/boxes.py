@@ -29,6 +29,11 @@ def _box_iou_backward(grad: Tensor, a: Tensor, b: Tensor, *rest: Any) -> Any:
     return ops._box_iou_backward(grad, *_box_pair(a, b, 1), *rest)
 
 
+@rule("match_boxes")
+def _match_boxes(targets: Tensor, anchors: Tensor, *rest: Any) -> Any:
+    return ops.match_boxes(*_box_pair(targets, anchors, 2), *rest)
+
+
 def _unreduced(
     pred: Tensor, target: Tensor, fmt: str, kind: str, weight: Tensor | None, reduction: str
 ) -> tuple[tuple[Any, ...], torch.Size, int]:

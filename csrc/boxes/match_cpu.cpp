@@ -1,0 +1,135 @@
+// Matching on the CPU: an anchor to a lane.
+#include <algorithm>
+#include <cstdint>
+
+#include "boxes/cpu_tile.h"
+#include "boxes/match.h"
+#include "core/cpu/parallel.h"
+#include "core/maximum.h"
+
+namespace warpbox {
+namespace {
+
+constexpr int kTileAnchors = 512;
+constexpr int kTileTargets = 64;
+constexpr int64_t kPairsPerThread = 16384;
+
+template <class Metric>
+class Matcher {
+  using Real = typename Metric::Real;
+  using V = Vector<Real>;
+  using I = LaneIndices<Real>;
+  using Rank = ScalarOf<I>;
+  using Anchors = BoxTile<Metric, kTileAnchors>;
+  static constexpr int kTileVectors = kTileAnchors / kLanes<Real>;
+
+ public:
+  Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric) : job_(job), metric_(metric) {
+    if (!job.allow_low_quality) return;
+    const int64_t count = job.targets.size[0] * job.targets.size[1];
+    target_ranks_ = cpu.workspace->allocate<Rank>(count);
+    std::fill_n(target_ranks_, count, 0);
+  }
+
+  void run() const {
+    for_each_tile(&Matcher::find_best);
+    if (job_.allow_low_quality) for_each_tile(&Matcher::rescue);
+  }
+
+ private:
+  struct Tile {
+    int64_t batch, first;
+    int count;
+  };
+
+  void for_each_tile(void (Matcher::*pass)(const Anchors&, Tile) const) const {
+    const int64_t anchors = job_.anchors.size[1];
+    const int64_t per_batch = ceil_div(anchors, kTileAnchors);
+    const int64_t grain = kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.size[1]);
+    parallel_for(job_.anchors.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
+      Anchors boxes;
+      for (int64_t index = begin; index < end; ++index) {
+        const int64_t first = index % per_batch * kTileAnchors;
+        const Tile tile{index / per_batch, first, tile_extent(anchors, first, kTileAnchors)};
+        boxes.prepare(metric_, job_.anchors[tile.batch], first, tile.count);
+        (this->*pass)(boxes, tile);
+      }
+    });
+  }
+
+  // Calls `body(target, its box in every lane)`.
+  template <class Body>
+  WARPBOX_INLINE void for_each_target(int64_t batch, const Body& body) const {
+    BoxTile<Metric, kTileTargets> boxes;
+    for (int64_t first = 0; first < job_.targets.size[1]; first += kTileTargets) {
+      const int count = tile_extent(job_.targets.size[1], first, kTileTargets);
+      boxes.prepare(metric_, job_.targets[batch], first, count);
+      for (int box = 0; box < count; ++box) body(first + box, boxes.broadcast(box));
+    }
+  }
+
+  Rank* ranks_of(int64_t batch) const { return target_ranks_ + batch * job_.targets.size[1]; }
+
+  void find_best(const Anchors& anchors, const Tile tile) const {
+    const Metric metric = metric_;
+    const int vectors = ceil_div(tile.count, kLanes<Real>);
+    RunningMaximum<V, I> best[kTileVectors];
+    for (int v = 0; v < vectors; ++v) best[v].start(V{}, I{});
+    for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
+      I ranks{};  // Spare lanes hold an empty box, whose IoU is 0.
+      for (int v = 0; v < vectors; ++v) {
+        const V iou = metric.value(box, anchors.lanes(v * kLanes<Real>));
+        best[v].offer(iou, splat<I>(target));
+        ranks = max(ranks, rank_of<I>(iou));
+      }
+      if (job_.allow_low_quality) raise(ranks_of(tile.batch) + target, ranks);
+    });
+
+    int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);
+    for (int anchor = 0; anchor < tile.count; ++anchor) {
+      const auto& [values, targets] = best[anchor / kLanes<Real>];
+      const Real iou = *job_.iou.at<Real>(tile.batch, tile.first + anchor) = values[anchor % kLanes<Real>];
+      matches[anchor] = final_match(job_, targets[anchor % kLanes<Real>], iou, job_.allow_low_quality);
+    }
+  }
+
+  static void raise(Rank* best, I ranks) {
+    Rank known = __atomic_load_n(best, __ATOMIC_RELAXED);
+    while (const unsigned higher = lane_bits(ranks > known)) {
+      const Rank rank = ranks[__builtin_ctz(higher)];
+      if (__atomic_compare_exchange_n(best, &known, rank, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) known = rank;
+    }
+  }
+
+  void rescue(const Anchors& anchors, const Tile tile) const {
+    const Metric metric = metric_;
+    const Real* best_ious = job_.iou.at<Real>(tile.batch, tile.first);
+    I rescued[kTileVectors] = {};
+    for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
+      const auto wanted = __builtin_bit_cast(Real, ranks_of(tile.batch)[target]);
+      if (!needs_rescue(job_, wanted)) return;
+      for (int anchor = 0; anchor < tile.count; anchor += kLanes<Real>) {
+        // No anchor has an IoU above its own best.
+        if (lane_bits(load(best_ious + anchor, tile.count - anchor) >= wanted) == 0) continue;
+        rescued[anchor / kLanes<Real>] |= metric.value(box, anchors.lanes(anchor)) == wanted;
+      }
+    });
+    int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);
+    for (int anchor = 0; anchor < tile.count; ++anchor) {
+      matches[anchor] = final_match(job_, matches[anchor], best_ious[anchor],
+                                    rescued[anchor / kLanes<Real>][anchor % kLanes<Real>] != 0);
+    }
+  }
+
+  MatchBoxes job_;
+  Metric metric_;
+  Rank* target_ranks_ = nullptr;  // [B, T]
+};
+
+}  // namespace
+
+void run(Cpu cpu, const MatchBoxes& job) {
+  visit_matching_metric(job.options, [&](const auto& metric) { Matcher(cpu, job, metric).run(); });
+}
+
+}  // namespace warpbox

@@ -1,0 +1,114 @@
+// Matching in CUDA: an anchor to a thread, with targets passing through shared memory.
+#include <cstdint>
+
+#include "boxes/cuda_tile.h"
+#include "boxes/match.h"
+#include "core/cuda/reduce.h"
+#include "core/maximum.h"
+
+namespace warpbox {
+namespace {
+
+template <class Metric>
+struct AnchorThread {
+  using Real = typename Metric::Real;
+
+  __device__ __forceinline__ AnchorThread(const MatchBoxes& job, const Metric& metric) {
+    const auto blocks_per_batch = static_cast<unsigned>(ceil_div(job.anchors.size[1], kBlockThreads));
+    batch = blockIdx.x / blocks_per_batch;
+    anchor = int64_t{blockIdx.x % blocks_per_batch} * kBlockThreads + thread_in_block();
+    exists = anchor < job.anchors.size[1];
+    // A spare thread has an empty box, whose IoU is 0.
+    box = metric.prepare(exists ? load_record<Metric::kCoordinates, Real>(job.anchors, batch, anchor)
+                                : CoordinatesOf<Metric, Real>{});
+  }
+
+  int64_t batch, anchor;
+  bool exists;
+  BoxOf<Metric, Real> box;
+};
+
+template <class Rank>
+WARPBOX_KERNEL clear_kernel(Rank* ranks, int64_t count) {
+  if (thread_in_grid() < count) ranks[thread_in_grid()] = 0;
+}
+
+// `target_ranks` is [B, T], or null without the low-quality rule.
+template <class Metric, class Real = typename Metric::Real>
+WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric, IouRank<Real>* target_ranks) {
+  __shared__ SharedBoxes<Metric> targets;
+  __shared__ IouRank<Real> block_ranks[kBlockThreads];
+  const AnchorThread<Metric> self(job, metric);
+  const int thread = thread_in_block();
+  const int64_t total = job.targets.size[1];
+
+  RunningMaximum<Real, int> best{0, 0};
+  for (int64_t first = 0; first < total; first += kBlockThreads) {
+    const int count = tile_extent(total, first, kBlockThreads);
+    targets.prepare(metric, job.targets, self.batch, first, count);
+    block_ranks[thread] = 0;
+    __syncthreads();
+    for (int target = 0; target < count; ++target) {
+      const Real iou = metric.value(targets[target], self.box);
+      best.offer(iou, static_cast<int>(first) + target);
+      const auto rank = rank_of<IouRank<Real>>(iou);
+      if (target_ranks == nullptr || __ballot_sync(kWholeWarp, rank != 0) == 0) continue;
+      const auto highest = -warp_min(-rank);
+      if (thread % kWarpSize == 0) atomicMax(&block_ranks[target], highest);
+    }
+    __syncthreads();
+    if (block_ranks[thread] != 0) atomicMax(target_ranks + self.batch * total + first + thread, block_ranks[thread]);
+  }
+  if (!self.exists) return;
+  *job.iou.at<Real>(self.batch, self.anchor) = best.value;
+  *job.matches.at<int64_t>(self.batch, self.anchor) = final_match(job, best.index, best.value, job.allow_low_quality);
+}
+
+template <class Metric, class Real = typename Metric::Real>
+WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric, const IouRank<Real>* target_ranks) {
+  __shared__ SharedBoxes<Metric> targets;
+  __shared__ Real wanted[kBlockThreads];
+  const AnchorThread<Metric> self(job, metric);
+  const int thread = thread_in_block();
+  const int64_t total = job.targets.size[1];
+  const Real best_iou = self.exists ? *job.iou.at<Real>(self.batch, self.anchor) : 0;
+
+  bool rescued = false;
+  for (int64_t first = 0; first < total; first += kBlockThreads) {
+    const int count = tile_extent(total, first, kBlockThreads);
+    targets.prepare(metric, job.targets, self.batch, first, count);
+    if (thread < count) wanted[thread] = __builtin_bit_cast(Real, target_ranks[self.batch * total + first + thread]);
+    __syncthreads();
+    for (int target = 0; target < count; ++target) {
+      // No anchor has an IoU above its own best.
+      if (!needs_rescue(job, wanted[target]) || best_iou < wanted[target]) continue;
+      rescued |= metric.value(targets[target], self.box) == wanted[target];
+    }
+    __syncthreads();
+  }
+  if (!self.exists) return;
+  int64_t* match = job.matches.at<int64_t>(self.batch, self.anchor);
+  *match = final_match(job, *match, best_iou, rescued);
+}
+
+template <class Metric>
+void match(Cuda cuda, const MatchBoxes& job, const Metric& metric) {
+  using Rank = IouRank<typename Metric::Real>;
+  const int64_t blocks = job.anchors.size[0] * ceil_div(job.anchors.size[1], kBlockThreads);
+  Rank* ranks = nullptr;
+  if (job.allow_low_quality) {
+    const int64_t count = job.targets.size[0] * job.targets.size[1];
+    ranks = cuda.workspace->allocate<Rank>(count);
+    launch(clear_kernel<Rank>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, ranks, count);
+  }
+  launch(best_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
+  if (job.allow_low_quality) launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
+}
+
+}  // namespace
+
+void run(Cuda cuda, const MatchBoxes& job) {
+  visit_matching_metric(job.options, [&](const auto& metric) { match(cuda, job, metric); });
+}
+
+}  // namespace warpbox

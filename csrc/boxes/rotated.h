@@ -1,0 +1,168 @@
+// IoU and IoF of rotated boxes, as a metric with the same steps as AxisAlignedIou.
+//
+// The geometry is done in double whatever the dtype. Rotating an offset in float would move a thin
+// box by a noticeable share of its width.
+#pragma once
+
+#include "boxes/interval.h"
+#include "boxes/jobs.h"
+#include "boxes/rectangles.h"
+#include "core/in_double.h"
+
+namespace warpbox {
+
+template <class T>
+class RotatedIou {
+ public:
+  using Real = T;
+  static constexpr int kCoordinates = 5;
+  static constexpr int kFields = 8;
+  template <class V>
+  using Coordinates = Array<V, kCoordinates>;
+  template <class V>
+  using Box = Array<V, kFields>;
+
+  WARPBOX_INLINE explicit RotatedIou(const IouOptions& options)
+      : eps_(options.eps),
+        anchor_to_centre_(options.format == BoxFormat::kXywhr ? 0.5 : 0),
+        over_first_(options.kind == IouKind::kIof),
+        exchanged_(options.exchanged) {}
+
+  template <class V>
+  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored, Inverted rule = Inverted::kCollapse) const {
+    // Each of the two as the sum of two Reals.
+    const Array<V, 2> rough = in_double<2>(Array<V, 1>{stored[kAngle]}, [](const auto& angle) { return cos_and_sin(angle[0]); });
+    Array<V, 2> rest{};
+    if constexpr (sizeof(Real) < sizeof(double)) {
+      rest = in_double<2>(Array<V, 3>{stored[kAngle], rough[0], rough[1]}, [](const auto& given) {
+        auto exact = cos_and_sin(given[0]);
+        exact[0] -= given[1];
+        exact[1] -= given[2];
+        return exact;
+      });
+    }
+    // NaN if any coordinate is not finite. It reaches the result through the area.
+    const V poison = stored[0] * 0 + stored[1] * 0 + stored[2] * 0 + stored[3] * 0 + stored[4] * 0;
+    const auto size = [&](V given) { return (rule == Inverted::kReorder ? given : max(given, V{})) + poison; };
+    return {stored[0], stored[1], size(stored[2]), size(stored[3]), rough[0], rough[1], rest[0], rest[1]};
+  }
+
+  // A gradient's Box has the stored coordinates' gradients in its first fields.
+  template <class V>
+  WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored, const Box<V>& grad,
+                                                 Inverted rule = Inverted::kCollapse) const {
+    Coordinates<V> result{grad[0], grad[1], grad[2], grad[3], grad[4]};
+    if (rule == Inverted::kReorder) return result;
+    WARPBOX_UNROLL
+    for (int size = kSize; size < kSize + 2; ++size) result[size] = stored[size] < 0 ? V{} : grad[size];
+    return result;
+  }
+
+  template <class V>
+  WARPBOX_INLINE V value(const Box<V>& a, const Box<V>& b) const {
+    return in_double<1>(joined(a, b, V{}), [this]<class D>(const Array<D, kJoined>& both) {
+      return Array<D, 1>{terms(rectangle(both, 0), rectangle(both, kFields)).iou};
+    })[0];
+  }
+
+  template <class V>
+  WARPBOX_INLINE Pair<Box<V>> value_backward(const Box<V>& a, const Box<V>& b, V grad) const {
+    const auto grads = in_double<2 * kCoordinates>(joined(a, b, grad), [this]<class D>(const Array<D, kJoined>& both) {
+      const Rectangle<D> first = rectangle(both, 0);
+      const Rectangle<D> second = rectangle(both, kFields);
+      const Terms<D> t = terms(first, second);
+      const D per_base = ratio(both[2 * kFields], t.base + eps_);
+      const D grad_base = -per_base * t.iou;
+      const D grad_intersection = over_first_ ? per_base : per_base - grad_base;
+      Array<D, 2 * kCoordinates> result;
+      const bool near = any_lane(t.near);
+      box_gradient(first, second, &both[0], near, grad_intersection, grad_base, &result[0]);
+      box_gradient(second, first, &both[kFields], near, grad_intersection, over_first_ ? D{} : grad_base,
+                   &result[kCoordinates]);
+      return result;
+    });
+    Pair<Box<V>> result{};
+    WARPBOX_UNROLL
+    for (int c = 0; c < kCoordinates; ++c) {
+      result.first[c] = exchanged_ ? grads[kCoordinates + c] : grads[c];
+      result.second[c] = exchanged_ ? grads[c] : grads[kCoordinates + c];
+    }
+    return result;
+  }
+
+ private:
+  // A Box has the stored point and signed sizes, and then the cosine and the sine in two parts.
+  static constexpr int kSize = 2;
+  static constexpr int kAngle = 4;
+  static constexpr int kJoined = 2 * kFields + 1;
+
+  // Both boxes, in the caller's order, and one more number.
+  template <class V>
+  WARPBOX_INLINE Array<V, kJoined> joined(const Box<V>& a, const Box<V>& b, V extra) const {
+    Array<V, kJoined> both;
+    WARPBOX_UNROLL
+    for (int f = 0; f < kFields; ++f) {
+      both[f] = exchanged_ ? b[f] : a[f];
+      both[kFields + f] = exchanged_ ? a[f] : b[f];
+    }
+    both[2 * kFields] = extra;
+    return both;
+  }
+
+  template <class D>
+  WARPBOX_INLINE Rectangle<D> rectangle(const Array<D, kJoined>& both, int first) const {
+    const D* box = &both[first];
+    const D cos = box[kAngle] + box[kAngle + 2];
+    const D sin = box[kAngle + 1] + box[kAngle + 3];
+    const D across = box[kSize] * anchor_to_centre_;
+    const D down = box[kSize + 1] * anchor_to_centre_;
+    return {{box[0] + (across * cos + down * sin), box[1] + (down * cos - across * sin)},
+            {absolute(box[kSize]) / 2, absolute(box[kSize + 1]) / 2},
+            cos,
+            sin};
+  }
+
+  template <class D>
+  struct Terms {
+    decltype(D{} < D{}) near;  // overlapping or touching
+    D base;                    // the union, or for IoF the first box's area
+    D iou;
+  };
+
+  template <class D>
+  WARPBOX_INLINE Terms<D> terms(const Rectangle<D>& first, const Rectangle<D>& second) const {
+    const RelativeRectangle<D> relative(second, first);
+    const D gap = relative.gap();
+    D intersection{};
+    if (any_lane(gap < 0)) {
+      intersection = gap < 0 ? clamp(relative.intersection(), D{}, min(first.area(), second.area())) : D{};
+    }
+    const D base = over_first_ ? first.area() + second.area() * 0 : first.area() + second.area() - intersection;
+    return {gap <= 0, base, ratio(intersection, base + eps_)};
+  }
+
+  template <class D>
+  WARPBOX_INLINE void box_gradient(const Rectangle<D>& own, const Rectangle<D>& other, const D* box, bool near,
+                                   D grad_intersection, D grad_area, D* grad) const {
+    typename RelativeRectangle<D>::Slopes slopes{};
+    if (near) slopes = RelativeRectangle<D>(own, other).slopes();
+    const D shift[2] = {grad_intersection * slopes.shift[0], grad_intersection * slopes.shift[1]};
+    grad[0] = shift[0] * own.cos + shift[1] * own.sin;
+    grad[1] = shift[1] * own.cos - shift[0] * own.sin;
+    // Where the stored point is a corner, the sizes and the angle also move the centre.
+    WARPBOX_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const D grad_size = grad_intersection * slopes.size[i] + grad_area * 2 * own.half[1 - i];
+      grad[kSize + i] = (box[kSize + i] < 0 ? -grad_size : grad_size) + shift[i] * anchor_to_centre_;
+    }
+    const D swing = (shift[0] * box[kSize + 1] - shift[1] * box[kSize]) * anchor_to_centre_;
+    grad[kAngle] = (grad_intersection * slopes.turn + swing) * kRadiansPerDegree;
+  }
+
+  double eps_;
+  double anchor_to_centre_;  // as a share of the sizes
+  bool over_first_;
+  bool exchanged_;
+};
+
+}  // namespace warpbox
