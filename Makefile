@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
 export WARPBOX_STRICT ?= 1
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test test-orders test-sanitize test-trace test-widths benchmark \
+.PHONY: demo deploy test test-orders test-sanitize test-trace test-widths benchmark \
   lint format build clean
 
 demo: build
@@ -24,6 +24,13 @@ demo: build
 
 test: build emulator-plain
 	python -m pytest -q -n $(JOBS) $(PYTEST)
+
+deploy: build
+	cmake -S examples/deploy -B build/deploy -G Ninja --log-level=warning \
+	  -DTORCH_DIR=$(abspath $(TORCH_INCLUDE)/..) -DWARPBOX_DIR=$(abspath ops/warpbox)
+	cmake --build build/deploy
+	python -W ignore -m examples.deploy.model build/deploy/model.pt
+	build/deploy/deploy build/deploy/model.pt
 
 benchmark: build
 	python -m benchmarks $(FILTER)
@@ -40,7 +47,7 @@ test-sanitize: build emulator-sanitize
 	find build/emulator/sanitize -name '*.gcda' -delete
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  $(KERNEL_TESTS) -k emulated --emulator sanitize --capture sys
+	  $(KERNEL_TESTS) -k "emulated or cpu" --emulator sanitize --capture sys
 	python tests/emulator/line_coverage.py
 
 test-trace: build emulator-trace
@@ -89,6 +96,6 @@ $(INSTALLED): requirements.txt
 	touch $@
 
 clean:
-	rm -rf build out ops/warpbox/libwarpbox.so ops/warpbox/_build_info.py
+	rm -rf build out $(addprefix ops/warpbox/,libwarpbox.so _build_info.py include)
 
 include tests/emulator/rules.mk

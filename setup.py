@@ -19,6 +19,7 @@ except ModuleNotFoundError:
     )
 
 SOURCES = Path("csrc")
+PUBLIC_HEADERS = ("gpumat", "buffer_pool", "device", "mat", "operators", "stream", "type")
 DEFAULT_ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0+PTX"
 VECTOR_BITS = (128, 256, 512) if platform.machine() == "x86_64" else (128,)
 STRICT = os.environ.get("WARPBOX_STRICT") == "1"
@@ -118,6 +119,9 @@ write_if_changed(
     '"""What the library was built for. Written by setup.py."""\n\n'
     f'TORCH_VERSION = "{torch.__version__}"\nCUDA_ARCHITECTURES = "{architectures}"\n',
 )
+for name in PUBLIC_HEADERS:
+    header = Path("gpumat", f"{name}.h")
+    write_if_changed("ops/warpbox/include" / header, (SOURCES / header).read_text())
 setup(
     ext_modules=[library()],
     cmdclass={"build_ext": cpp_extension.BuildExtension.with_options(no_python_abi_suffix=True)},

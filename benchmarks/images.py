@@ -61,7 +61,8 @@ def scale(source: torch.dtype, target: torch.dtype, size: str, activation: str =
             else copy_of(x.numel() * (source.itemsize + target.itemsize), device),
         )
 
-    name = f"scale {short(source)} → {short(target)}{'' if activation == 'none' else ', ' + activation}, {size}"
+    note = "" if activation == "none" else f", {activation}"
+    name = f"scale {short(source)} → {short(target)}{note}, {size}"
     return Case(name, prepare, most_over_limit=1.2)
 
 
@@ -100,8 +101,9 @@ def flip_normalize(
         )
 
     kinds = ["interleaved" if flag else "planar" for flag in (interleaved, channels_last)]
+    sizes = " × ".join(map(str, shape))
     return Case(
-        f"flip_normalize {' × '.join(map(str, shape))}, {kinds[0]} uint8 → {kinds[1]} {short(dtype)}",
+        f"flip_normalize {sizes}, {kinds[0]} uint8 → {kinds[1]} {short(dtype)}",
         prepare,
         target,
     )

@@ -95,7 +95,8 @@ def flex(
             with_backward(ours, *inputs), peers, tolerance=0.03 if "bfloat16" in note else 1e-3
         )
 
-    label = f"{name} {batches} × {count:,}, K={k}, {in_channels}→{out_channels}{' with backward' * backward}"
+    label = f"{name} {batches} × {count:,}, K={k}, {in_channels}→{out_channels}"
+    label += " with backward" * backward
     return Case(
         f"{label}, {note}" if note else label, prepare, target, small=batches * count < 2000
     )

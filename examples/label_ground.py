@@ -107,9 +107,10 @@ def main() -> None:
         distributed.destroy_process_group()
     if rank != 0:
         return
+    seconds = time.perf_counter() - began
     size = sum(parameter.numel() for parameter in model.parameters())
     print(
-        f"Trained {size:,} parameters on {len(training)} scenes in {time.perf_counter() - began:.0f} s"
+        f"Trained {size:,} parameters on {len(training)} scenes in {seconds:.0f} s"
     )
 
     predictions = [predict(model, scene, device) for scene in held_out]
@@ -119,8 +120,9 @@ def main() -> None:
     names = [scene.name for scene in held_out]
     for name, marks in zip([*names, "all held out"], [*right, torch.cat(right)], strict=True):
         print(f"{name:>14}: {marks.float().mean():.2%} of {len(marks):,} points right")
+    missed = share_missed_by_transpose(held_out[0])
     print(
-        f"Transposed up-sampling alone would miss {share_missed_by_transpose(held_out[0]):.0%} of the points."
+        f"Transposed up-sampling alone would miss {missed:.0%} of the points."
     )
     save_picture(options.picture, held_out, predictions)
     print(f"Saved {options.picture}")

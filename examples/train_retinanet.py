@@ -1,4 +1,4 @@
-"""Trains a small torchvision RetinaNet twice: as it comes, and with warpbox's matcher, loss and flip."""
+"""Trains a small torchvision RetinaNet as it comes, and with warpbox's matcher, loss and flip."""
 
 import argparse
 import statistics

@@ -1,5 +1,6 @@
 import os
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import hypothesis
@@ -45,24 +46,35 @@ def trace(emulator):
     return emulator
 
 
+def running_on(request):
+    """The sanitizer build has the CPU's kernels too, at the portable width."""
+    on_cpu = request.param == "cpu"
+    if request.param == "emulated" or (on_cpu and request.config.option.emulator == "sanitize"):
+        return request.getfixturevalue("emulator").running(
+            **{"multiprocessors": 0} if on_cpu else {}
+        )
+    return nullcontext()
+
+
 @pytest.fixture(params=["cpu", "emulated", pytest.param("cuda", marks=NEEDS_GPU)])
 def device(request):
     """Runs a test on each back end, and gives the device for its tensors."""
-    if request.param == "emulated":
-        with request.getfixturevalue("emulator").running():
-            yield torch.device("cpu")
-    else:
-        yield torch.device(request.param)
+    with running_on(request):
+        yield torch.device("cuda" if request.param == "cuda" else "cpu")
 
 
 @pytest.fixture(params=["cpu", "emulated"])
-def refuses_index(request):
-    """Expects the CPU's message, or the assert that on a real GPU would end the process's use of it."""
-    if request.param == "cpu":
-        yield lambda message: pytest.raises(IndexError, match=re.escape(message))
-    else:
-        with request.getfixturevalue("emulator").running():
-            yield lambda _: pytest.raises(RuntimeError, match="device-side assert: warpbox")
+def host_backend(request):
+    """For tests that may meet a device-side assert, after which a real GPU is of no more use."""
+    with running_on(request):
+        yield request.param
+
+
+@pytest.fixture
+def refuses_index(host_backend):
+    if host_backend == "cpu":
+        return lambda message: pytest.raises(IndexError, match=re.escape(message))
+    return lambda _: pytest.raises(RuntimeError, match="device-side assert: warpbox")
 
 
 @pytest.fixture(params=[pytest.param("cuda", marks=NEEDS_GPU)])

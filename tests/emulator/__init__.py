@@ -53,7 +53,7 @@ class Emulator:
 
     @contextmanager
     def running(self, multiprocessors=H100_MULTIPROCESSORS):
-        """Within this, operators on CPU tensors run the CUDA kernels."""
+        """Within this, operators on CPU tensors run the CUDA kernels; with 0, the CPU's."""
         self._library.emulator_configure(self._order, multiprocessors)
         self._interceptor.value = ctypes.cast(self._library.emulator_run, ctypes.c_void_p).value
         try:

@@ -21,6 +21,9 @@ std::map<std::string, Runner>& runners() {
 template <class Job>
 bool add_runner() {
   const Runner runner = [](warpbox::Cuda cuda, const void* job) {
+#ifdef EMULATOR_SANITIZE
+    if (cuda.multiprocessors == 0) return run(warpbox::Portable{cuda.workspace}, *static_cast<const Job*>(job));
+#endif
     run(cuda, *static_cast<const Job*>(job));
   };
   return runners().emplace(typeid(Job).name(), runner).second;
@@ -53,9 +56,10 @@ int multiprocessors = 0;
 
 }  // namespace
 
-// Declaring a job's kernels here also registers its CUDA one.
+// Declaring a job's kernels here also registers them.
 #undef WARPBOX_DECLARE_KERNELS
 #define WARPBOX_DECLARE_KERNELS(Job) \
+  void run(Portable, const Job&); \
   void run(Cuda, const Job&);        \
   [[maybe_unused]] const bool k##Job##Added = add_runner<Job>()
 

@@ -4,10 +4,11 @@ EMULATOR_FLAGS := -std=c++20 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -
 KERNEL_SOURCES := $(sort $(shell find csrc -name '*.cu'))
 EMULATOR_SOURCES := $(addprefix tests/emulator/,fiber.cpp grid.cpp trace.cpp)
 
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize=object-size -fno-sanitize-recover=all
+
 # -Og keeps each access as the source has it, where -O1 would split a 16-byte one.
 KERNEL_FLAGS_plain := -O1
-KERNEL_FLAGS_sanitize := -Og -g1 -fsanitize=address,undefined -fno-sanitize=object-size \
-  -fno-sanitize-recover=all --coverage
+KERNEL_FLAGS_sanitize := -Og -g1 $(SANITIZERS) --coverage
 KERNEL_FLAGS_trace := -Og -fsanitize=thread --param=tsan-instrument-func-entry-exit=0
 RUNTIME_FLAGS_sanitize := -DEMULATOR_SANITIZE
 RUNTIME_FLAGS_trace := -DEMULATOR_TRACE
@@ -34,6 +35,14 @@ build/emulator/$1/planted: \
     $(patsubst %,build/emulator/$1/%.o,$(EMULATOR_SOURCES) tests/emulator/planted.cu)
 	@$$(CXX) $(LINK_FLAGS_$1) $$^ -o $$@
 endef
+
+# The sanitizers check the CPU's kernels too, at the one width that has no masked accesses.
+CPU_KERNEL_OBJECTS := $(patsubst %,build/emulator/sanitize/%.o,$(sort $(shell find csrc -name '*_cpu.cpp')))
+build/emulator/sanitize/libemulator.so: \
+  $(CPU_KERNEL_OBJECTS) build/emulator/sanitize/tests/emulator/serial_threads.cpp.o
+$(CPU_KERNEL_OBJECTS): build/emulator/sanitize/%.o: % tests/emulator/rules.mk
+	@mkdir -p $(@D) && echo "Compiling $< with the sanitizers"
+	@$(CXX) $(EMULATOR_FLAGS) -Og -g1 $(SANITIZERS) -w -DWARPBOX_ISA=128 -c $< -o $@
 
 $(foreach build,plain sanitize trace,$(eval $(call emulator_build,$(build))))
 -include $(shell find build/emulator -name '*.d' 2>/dev/null)

@@ -1,0 +1,67 @@
+"""Says what was built and for which hardware, and checks each family on each device."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import warpbox
+from warpbox import _build_info, _library, gpumat
+
+Make = Callable[..., Tensor]
+
+
+def boxes(tensor: Make) -> bool:
+    pred, target = tensor([[0.0, 0, 2, 2]], requires_grad=True), tensor([[0.0, 0, 4, 2]])
+    warpbox.box_iou_loss(pred, target, kind="iou", reduction="sum").backward()
+    matches, iou = warpbox.match_boxes(target, pred, 0.5, 0.3)
+    assert pred.grad is not None
+    return (matches.item(), iou.item(), pred.grad[0, 2].item()) == (0, 0.5, -0.25)
+
+
+def images(tensor: Make) -> bool:
+    return warpbox.scale(warpbox.hflip(tensor([[1, 2, 3]])), 2, 1).tolist() == [[7, 5, 3]]
+
+
+def points(tensor: Make) -> bool:
+    positions, features = tensor([[[0.0, 1, 3]]]), tensor([[[1.0, 10, 100]]])
+    neighbors, _ = warpbox.knn(positions, 2)
+    out = warpbox.flex_conv(features, positions, neighbors, tensor([[[2.0]]]), tensor([[1.0]]))
+    return out.tolist() == [[[31, 9, 70]]]
+
+
+def mats(tensor: Make) -> bool:
+    mat = gpumat.GpuMat.from_tensor(tensor([[1, 2, 3]], dtype=torch.uint8))
+    return bool(gpumat.flip(mat, 1).download().tolist() == [[3, 2, 1]])
+
+
+def main() -> int:
+    architectures = _build_info.CUDA_ARCHITECTURES
+    print(f"library  {_library.PATH}")
+    print(f"torch    {torch.__version__} (built against {_build_info.TORCH_VERSION})")
+    print(f"CPU      {torch.ops.warpbox._instruction_set()}, {torch.get_num_threads()} threads")
+    print(f"CUDA     {f'built for {architectures}' if architectures else 'not built'}")
+    gpus = range(torch.cuda.device_count())
+    devices = {
+        "cpu": "",
+        **{f"cuda:{gpu}": f" ({torch.cuda.get_device_name(gpu)})" for gpu in gpus},
+    }
+    failures = 0
+    for device, name in devices.items():
+        print(f"\n{device}{name}")
+        for family in (boxes, images, points, mats):
+            try:
+                verdict = "ok" if family(partial(torch.tensor, device=device)) else "WRONG RESULT"
+            except RuntimeError as error:
+                verdict = f"FAILED: {error}"
+            failures += verdict != "ok"
+            print(f"  {family.__name__:7}{verdict}")
+    if not gpus:
+        print("\nNo GPU is visible.")
+    return min(failures, 1)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

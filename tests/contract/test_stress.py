@@ -1,0 +1,121 @@
+"""Whatever it is given and however it is called, no operator harms the process."""
+
+import ctypes
+import gc
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import warpbox
+from tests.contract.row import outputs_of, split
+from tests.contract.table import ROWS, every_row
+from tests.images.strategies import layouts
+from tests.support import FLOATS, assert_same
+
+DTYPES = (*FLOATS, torch.uint8, torch.int32, torch.int64, torch.bool, torch.complex64)
+NUMBERS = (0, 1, -1, 3, 2**31, -(2**62), 1e-40, 1e38, torch.inf, torch.nan)
+
+
+def spoil(data, value):
+    """Changes an argument's shape, strides, dtype or values."""
+    if isinstance(value, list):
+        return data.draw(st.lists(st.sampled_from(NUMBERS).map(float), max_size=4))
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return data.draw(
+            st.sampled_from([n for n in NUMBERS if isinstance(value, float) or -9 < n < 9])
+        )
+    if not isinstance(value, torch.Tensor):
+        return value
+    value = value.detach()
+    change = data.draw(st.sampled_from(["shape", "strides", "broadcast", "dtype", "values"]))
+    if change == "shape":
+        sizes = st.sampled_from([0, 1, 2, *value.shape])
+        return value.new_ones(data.draw(st.lists(sizes, max_size=value.dim() + 1)))
+    if change == "strides":
+        return data.draw(layouts(value.dim()))(value)
+    if change == "broadcast":
+        return value.new_ones(()).expand_as(value)
+    if change == "dtype":
+        return value.to(data.draw(st.sampled_from(DTYPES)))
+    strange = torch.tensor(NUMBERS, dtype=torch.float64)[torch.randint(len(NUMBERS), value.shape)]
+    return value.where(torch.rand(value.shape) < 0.7, strange.to(value.dtype))
+
+
+@every_row
+@given(data=st.data(), size=st.integers(0, 20), seed=st.integers(0, 999))
+def test_spoiled_arguments_give_a_result_or_a_clear_error(host_backend, row, data, size, seed):
+    torch.manual_seed(seed)
+    arguments = row.make(size)
+    for name in data.draw(st.sets(st.sampled_from(list(arguments)), min_size=1, max_size=2)):
+        arguments[name] = spoil(data, arguments[name])
+    leaves = [t.requires_grad_() for t in split(arguments)[0].values() if t.is_floating_point()]
+    try:
+        result = outputs_of(row.function(**arguments))[0]
+    except (RuntimeError, ValueError, IndexError) as error:
+        assert "warpbox" in str(error)  # noqa: PT017
+        return
+    meta = {name: tensor.to("meta") for name, tensor in split(arguments)[0].items()}
+    promised = outputs_of(row.function(**arguments | meta))[0]
+    assert (result.shape, result.dtype) == (promised.shape, promised.dtype)
+    if result.requires_grad:
+        gradients = torch.autograd.grad(result, leaves, torch.ones_like(result))
+        assert [gradient.shape for gradient in gradients] == [leaf.shape for leaf in leaves]
+
+
+@every_row
+def test_calls_from_several_threads_agree(device, row):
+    arguments = row.make(40, device)
+    expected = row.evaluate(arguments)
+    with ThreadPoolExecutor(4) as pool:
+        for results in pool.map(row.evaluate, [arguments] * 8):
+            assert_same(results, expected)
+
+
+class HeapUse(ctypes.Structure):
+    _fields_ = [("counters", ctypes.c_size_t * 10)]
+
+
+def heap_bytes():
+    gc.collect()
+    libc = ctypes.CDLL(None)
+    libc.mallinfo2.restype = HeapUse
+    counters = libc.mallinfo2().counters
+    return counters[4] + counters[7]  # mapped, and in use on the heap
+
+
+@pytest.mark.machinery
+def test_100_000_calls_leak_nothing():
+    calls = [(row, row.make(3)) for row in ROWS]
+
+    def call_each(times):
+        for row, arguments in calls:
+            for turn in range(times):
+                row.function(**arguments) if turn % 4 else row.evaluate(arguments)
+
+    call_each(100)
+    before = heap_bytes()
+    call_each(100_000 // len(calls) + 1)
+    # The least allocation, lost in each backward of a single operator, would be more.
+    assert heap_bytes() - before < 32 * 25_000 // len(calls)
+
+
+@pytest.mark.machinery
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda one: warpbox.box_iou(one.expand(2**26, 4), one.expand(2**26, 4)),
+        lambda one: warpbox.box_iou(one.expand(2**40, 4), one.expand(2**40, 4)),
+        lambda one: warpbox.match_boxes(one.expand(1, 4), one.expand(2**50, 4), 0.5, 0.5),
+        lambda one: warpbox.hflip(one.expand(2**25, 2**25)),
+        lambda one: warpbox.scale(one.expand(2**50)),
+        lambda one: warpbox.flip_normalize(one.expand(1, 1, 2**25, 2**25), [0], [1]),
+        lambda one: warpbox.knn(one.expand(1, 3, 9), 2**50),
+        lambda one: warpbox.flex_pool(one.expand(1, 2**25, 1), one.int().expand(1, 1, 2**25)),
+    ],
+)
+def test_result_too_large_to_allocate_is_an_error(device, call):
+    with pytest.raises(RuntimeError, match=r"allocate|overflow"):
+        call(torch.zeros((), device=device))
