@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
-from benchmarks import boxes, images, measure, points, report
+from benchmarks import boxes, images, mats, measure, points, report
 from benchmarks.case import Case, Contest
 
-CASES = [*boxes.CASES, *images.CASES, *points.CASES]
+CASES = [*boxes.CASES, *images.CASES, *mats.CASES, *points.CASES]
 
 
 def tensors_of(result: Any) -> list[torch.Tensor]:

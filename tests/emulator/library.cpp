@@ -60,6 +60,7 @@ int multiprocessors = 0;
   [[maybe_unused]] const bool k##Job##Added = add_runner<Job>()
 
 #include "boxes/jobs.h"
+#include "denoise/jobs.h"
 #include "flex/jobs.h"
 #include "image/jobs.h"
 #include "knn/jobs.h"

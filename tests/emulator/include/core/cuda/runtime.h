@@ -31,6 +31,19 @@ inline unsigned __ballot_sync(unsigned mask, bool vote) {
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
+inline unsigned __vabsdiffu4(unsigned a, unsigned b) {
+  unsigned differences = 0;
+  for (unsigned mask = 0xFF; mask != 0; mask <<= 8) {
+    differences |= (a & mask) > (b & mask) ? (a & mask) - (b & mask) : (b & mask) - (a & mask);
+  }
+  return differences;
+}
+
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 0xFF) * (b >> shift & 0xFF);
+  return sum;
+}
+
 template <class T>
 T __shfl_sync(unsigned mask, T value, int source_lane) {
   uint64_t bits = 0;

@@ -1,0 +1,38 @@
+"""The C++ classes (csrc/gpumat/bindings.cpp), and how Python objects hold them."""
+
+from typing import Any, NoReturn, TypeVar
+
+import torch
+
+MAT = torch.classes.warpbox.GpuMat
+STREAM = torch.classes.warpbox.Stream
+EVENT = torch.classes.warpbox.Event
+POOL = torch.classes.warpbox.BufferPool
+
+W = TypeVar("W", bound="Wrapper")
+
+
+def refuse(op: str, problem: str, error: type[Exception] = ValueError) -> NoReturn:
+    raise error(f"warpbox.gpumat.{op}: {problem}")
+
+
+class Wrapper:
+    _native: Any
+
+    @classmethod
+    def _wrap(cls: type[W], native: Any) -> W:
+        wrapper = cls.__new__(cls)
+        wrapper._native = native
+        return wrapper
+
+    @classmethod
+    def _unwrap(cls, op: str, name: str, value: object) -> Any:
+        if not isinstance(value, cls):
+            refuse(
+                op, f"{name} must be a {cls.__name__}, but got {type(value).__name__}", TypeError
+            )
+        return value._native
+
+    @classmethod
+    def _unwrap_optional(cls, op: str, name: str, value: object) -> Any:
+        return None if value is None else cls._unwrap(op, name, value)

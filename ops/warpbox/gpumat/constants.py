@@ -1,0 +1,23 @@
+"""OpenCV 5's codes for types and borders."""
+
+
+def CV_MAKETYPE(depth: int, channels: int) -> int:
+    return depth + ((channels - 1) << 5)
+
+
+def _with_one_to_four_channels(depth: int) -> list[int]:
+    return [CV_MAKETYPE(depth, channels) for channels in (1, 2, 3, 4)]
+
+
+CV_8U, CV_8S, CV_16U, CV_16S, CV_32S, CV_32F, CV_64F, CV_16F = range(8)
+CV_8UC1, CV_8UC2, CV_8UC3, CV_8UC4 = _with_one_to_four_channels(CV_8U)
+CV_8SC1, CV_8SC2, CV_8SC3, CV_8SC4 = _with_one_to_four_channels(CV_8S)
+CV_16UC1, CV_16UC2, CV_16UC3, CV_16UC4 = _with_one_to_four_channels(CV_16U)
+CV_16SC1, CV_16SC2, CV_16SC3, CV_16SC4 = _with_one_to_four_channels(CV_16S)
+CV_32SC1, CV_32SC2, CV_32SC3, CV_32SC4 = _with_one_to_four_channels(CV_32S)
+CV_32FC1, CV_32FC2, CV_32FC3, CV_32FC4 = _with_one_to_four_channels(CV_32F)
+CV_64FC1, CV_64FC2, CV_64FC3, CV_64FC4 = _with_one_to_four_channels(CV_64F)
+CV_16FC1, CV_16FC2, CV_16FC3, CV_16FC4 = _with_one_to_four_channels(CV_16F)
+
+BORDER_CONSTANT, BORDER_REPLICATE, BORDER_REFLECT, BORDER_WRAP, BORDER_REFLECT_101 = range(5)
+BORDER_DEFAULT = BORDER_REFLECT101 = BORDER_REFLECT_101

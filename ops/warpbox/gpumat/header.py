@@ -1,0 +1,93 @@
+"""What a mat tells about itself, and how other libraries get at its memory."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from warpbox.gpumat._native import STREAM, Wrapper
+
+# In the order of OpenCV's depths.
+DTYPES = [np.dtype(name) for name in ("u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2")]
+LEGACY_STREAM = 1
+
+
+class Header(Wrapper):
+    def size(self) -> tuple[int, int]:
+        """(cols, rows)"""
+        return self._native.size()
+
+    @property
+    def step(self) -> int:
+        """The bytes from one row to the next."""
+        return self._native.step()
+
+    @property
+    def device(self) -> torch.device:
+        return self._native.device()
+
+    def step1(self) -> int:
+        return self.step // self.elemSize1()
+
+    def cudaPtr(self) -> int:
+        return self._native.address()
+
+    def type(self) -> int:
+        """OpenCV 5's code."""
+        return self._native.type()
+
+    def depth(self) -> int:
+        return self.type() & 31
+
+    def channels(self) -> int:
+        return (self.type() >> 5) + 1
+
+    def elemSize(self) -> int:
+        return self.channels() * self.elemSize1()
+
+    def elemSize1(self) -> int:
+        return DTYPES[self.depth()].itemsize
+
+    def empty(self) -> bool:
+        return 0 in self.size()
+
+    def isContinuous(self) -> bool:
+        return self._native.is_continuous()
+
+    def __repr__(self) -> str:
+        cols, rows = self.size()
+        return (
+            f"<GpuMat {rows} × {cols} × {self.channels()} {DTYPES[self.depth()]} on {self.device}>"
+        )
+
+    def to_tensor(self) -> Tensor:
+        """The same memory as `[H, W, C]`, ready for use on PyTorch's current stream."""
+        return self._native.to_tensor()
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self.to_tensor().__dlpack_device__()
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
+        tensor = self.to_tensor()
+        with torch.cuda.device(tensor.device) if tensor.is_cuda else nullcontext():
+            return tensor.__dlpack__(
+                stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+            )
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        tensor = self.to_tensor()
+        interface = tensor.__cuda_array_interface__  # An AttributeError on the host.
+        # A consumer holds only this object, which may be released or reallocated meanwhile.
+        vars(self).setdefault("_exported", {})[tensor.data_ptr()] = tensor
+        stream = STREAM.current(tensor.device).handle() or LEGACY_STREAM
+        return {**interface, "version": 3, "stream": stream}
