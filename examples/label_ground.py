@@ -109,9 +109,7 @@ def main() -> None:
         return
     seconds = time.perf_counter() - began
     size = sum(parameter.numel() for parameter in model.parameters())
-    print(
-        f"Trained {size:,} parameters on {len(training)} scenes in {seconds:.0f} s"
-    )
+    print(f"Trained {size:,} parameters on {len(training)} scenes in {seconds:.0f} s")
 
     predictions = [predict(model, scene, device) for scene in held_out]
     right = [
@@ -121,9 +119,7 @@ def main() -> None:
     for name, marks in zip([*names, "all held out"], [*right, torch.cat(right)], strict=True):
         print(f"{name:>14}: {marks.float().mean():.2%} of {len(marks):,} points right")
     missed = share_missed_by_transpose(held_out[0])
-    print(
-        f"Transposed up-sampling alone would miss {missed:.0%} of the points."
-    )
+    print(f"Transposed up-sampling alone would miss {missed:.0%} of the points.")
     save_picture(options.picture, held_out, predictions)
     print(f"Saved {options.picture}")
 

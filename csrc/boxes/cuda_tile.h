@@ -9,9 +9,13 @@
 
 namespace warpbox {
 
-// For a kernel template with a parameter Metric. Rotated geometry needs all the registers there are.
+// Doubles, which rotated boxes always use, need all the registers there are.
+template <class Metric>
+constexpr int kResidentBlocks = Metric::kCoordinates == 4 && sizeof(typename Metric::Real) == 4 ? 2 : 1;
+
+// For a kernel template with a parameter Metric.
 #define WARPBOX_METRIC_KERNEL \
-  __global__ void __launch_bounds__(kBlockThreads, Metric::kCoordinates == 4 ? 2 : 1)
+  __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Metric>)
 
 template <class Metric>
 struct SharedBoxes {
