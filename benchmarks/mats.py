@@ -36,7 +36,7 @@ def denoiser(name: str, channels: int, block: int = 7) -> Case:
             cv2.setNumThreads(torch.get_num_threads())
             peers["OpenCV"] = partial(getattr(cv2, name), image, None, *strengths, block, 21)
         ours = partial(getattr(gpumat, name), mat, *strengths, block_size=block)
-        # OpenCV's weights are integers, and its Lab is of linear light: a few levels' difference.
+        # OpenCV's weights are integers, which makes a difference of a few levels.
         return Contest(ours, peers, tolerance=0.05, comparable=pixels_of)
 
     target = 3 if hasattr(cv2, name) else None

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 import warpbox
 from examples import voc
 from warpbox import gpumat
-from warpbox.gpumat.mat import Array
 
+Array = NDArray[np.uint8]
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 

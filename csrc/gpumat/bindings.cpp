@@ -17,8 +17,9 @@
 namespace warpbox::gpumat {
 namespace {
 
+// Adds the reference count that torch::class_ needs to a plain value.
 template <class T>
-struct Held : torch::CustomClassHolder, T {
+struct Held : torch::CustomClassHolder, T {  // NOLINT(misc-multiple-inheritance)
   explicit Held(T value) : T(std::move(value)) {}
 };
 template <class T>

@@ -64,8 +64,7 @@ void Call::write(GpuMat& dst, const Format& format, Fill fill, Sharing sharing) 
     const bool same = accesses_[source].begin == target.begin &&
                       used_[source].strides() == out.strides() &&
                       used_[source].dtype() == out.dtype();
-    overlapping |=
-        accesses_[source].overlaps(target) && !(same && sharing == Sharing::kSameElements);
+    overlapping |= accesses_[source].overlaps(target) && (!same || sharing == Sharing::kNone);
   }
   use(out, /*writing=*/true);
   if (overlapping) {

@@ -50,10 +50,12 @@ void wait_for_conflicts(const Stream& stream, const Access& access) {
   const std::scoped_lock lock(in_flight().mutex);
   for (const Queue& queue : in_flight().queues) {
     if (queue.stream == stream) continue;
-    const auto latest = std::find_if(
-        queue.works.rbegin(), queue.works.rend(),
-        [&](const Work& work) { return std::ranges::any_of(work.accesses, conflicts); });
-    if (latest != queue.works.rend()) stream.wait(latest->finished);
+    // A stream finishes its work in order, so the latest conflict stands for all.
+    const Work* latest = nullptr;
+    for (const Work& work : queue.works) {
+      if (std::ranges::any_of(work.accesses, conflicts)) latest = &work;
+    }
+    if (latest != nullptr) stream.wait(latest->finished);
   }
 }
 

@@ -19,7 +19,9 @@ struct C10_EXPORT Type {
 
   int64_t element_bytes() const { return static_cast<int64_t>(c10::elementSize(dtype)); }
   int64_t pixel_bytes() const { return channels * element_bytes(); }
-  bool operator==(const Type&) const = default;
+  bool operator==(const Type& other) const {
+    return dtype == other.dtype && channels == other.channels;
+  }
 
   c10::ScalarType dtype = c10::kByte;
   int64_t channels = 1;

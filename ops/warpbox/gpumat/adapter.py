@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from warpbox.gpumat._native import MAT, refuse
 from warpbox.gpumat._overloads import bind_format
@@ -96,7 +97,7 @@ def _from_dlpack(array: Any) -> GpuMat:
     if name not in (b"dltensor", b"dltensor_versioned"):
         refuse("as_gpumat", f"__dlpack__ must give an unused capsule, but got {name!r}")
     _check_dlpack(_capsule_address(capsule, name), name == b"dltensor_versioned")
-    return GpuMat.from_tensor(torch.from_dlpack(capsule))
+    return GpuMat.from_tensor(from_dlpack(capsule))
 
 
 def _from_cuda_array(interface: dict[str, Any], owner: object) -> GpuMat:

@@ -1,7 +1,6 @@
 """The mat itself."""
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from warpbox.gpumat.header import DTYPES, Header
 from warpbox.gpumat.streams import Stream
 
 Array = NDArray[Any]
+_NUMBER = (float, int, np.floating, np.integer)
 _from_tensor = MAT.from_tensor
 _empty = MAT.empty
 
@@ -186,8 +186,8 @@ class GpuMat(Header):
         (rtype[, dst[, alpha[, beta]]]), (rtype, stream[, dst]) or
         (rtype, alpha[, beta][, stream][, dst])
         """
-        numbers = sum(isinstance(value, Real) for value in arguments)
-        numbers_first = bool(arguments) and isinstance(arguments[0], Real)
+        numbers = sum(isinstance(value, _NUMBER) for value in arguments)
+        numbers_first = bool(arguments) and isinstance(arguments[0], _NUMBER)
         order = [*("alpha", "beta")[:numbers], "dst"] if numbers_first else ["dst", "alpha", "beta"]
         names = with_stream_named(order, arguments)
         given = bind("convertTo", names, arguments, dst=dst, alpha=alpha, beta=beta, stream=stream)
@@ -201,7 +201,7 @@ def as_float(op: str, **numbers: object) -> list[float]:
     """A tensor would pass for a float, and lose its gradient."""
     values = []
     for name, number in numbers.items():
-        if not isinstance(number, Real):
+        if not isinstance(number, _NUMBER):
             refuse(op, f"{name} must be a number, but got {type(number).__name__}", TypeError)
         values.append(float(number))
     return values
