@@ -44,7 +44,7 @@ class Stopwatch:
 
 
 class Stock(detection.RetinaNet):  # type: ignore[misc]
-    """torchvision's model with its GIoU loss. Its three replaceable parts are methods, and timed."""
+    """torchvision's model with its GIoU loss. Its three replaceable parts are timed methods."""
 
     flip = v2.RandomHorizontalFlip()
 
@@ -167,7 +167,7 @@ def train(
 
 @torch.no_grad()
 def recall(model: Stock, data: list[tuple[Tensor, Target]]) -> float:
-    """The share of boxes that the image's as many best detections find, with IoU 0.5 and the class."""
+    """The share of N boxes that an image's N best detections find, with IoU 0.5 and the class."""
     found = []
     for image, target in data:
         best = {

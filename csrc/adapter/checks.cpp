@@ -64,7 +64,8 @@ void Checks::typed(const char* name, const Tensor& tensor,
   one_dtype_of(name, tensor.scalar_type(), types);
 }
 
-void Checks::one_dtype_of(const char* name, at::ScalarType given, std::initializer_list<at::ScalarType> types) const {
+void Checks::one_dtype_of(const char* name, at::ScalarType given,
+                          std::initializer_list<at::ScalarType> types) const {
   if (std::ranges::find(types, given) != types.end()) return;
   std::string must = "be ";
   for (const at::ScalarType* type = types.begin(); type != types.end(); ++type) {

@@ -29,7 +29,8 @@ class Checks {
   void fits_int32(const char* name, int64_t points) const;
 
   void real_dtype(const char* name, at::ScalarType type) const;
-  void one_dtype_of(const char* name, at::ScalarType type, std::initializer_list<at::ScalarType> types) const;
+  void one_dtype_of(const char* name, at::ScalarType type,
+                    std::initializer_list<at::ScalarType> types) const;
 
   void placed(const char* name, const Tensor& tensor) const;
   // These three include `placed`.

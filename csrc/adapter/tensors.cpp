@@ -35,9 +35,9 @@ std::optional<DType> kernel_dtype(at::ScalarType type) {
 }
 
 at::ScalarType scalar_type(DType dtype) {
-  constexpr at::ScalarType kTypes[] = {at::kByte,   at::kChar, at::kUInt16, at::kShort,
-                                       at::kUInt32, at::kInt,  at::kUInt64, at::kLong,
-                                       at::kHalf,   at::kBFloat16, at::kFloat, at::kDouble};
+  constexpr at::ScalarType kTypes[] = {at::kByte,   at::kChar,     at::kUInt16, at::kShort,
+                                       at::kUInt32, at::kInt,      at::kUInt64, at::kLong,
+                                       at::kHalf,   at::kBFloat16, at::kFloat,  at::kDouble};
   return kTypes[static_cast<int>(dtype)];
 }
 

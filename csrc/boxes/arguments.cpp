@@ -13,18 +13,20 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
   if (!std::isfinite(words.eps) || words.eps < 0) {
     checks.fail_value("eps", "be finite and not negative", c10::str(words.eps));
   }
-  return {
-      .format = checks.one_of<BoxFormat>(
-          "fmt", words.fmt,
-          {{"xyxy", BoxFormat::kXyxy}, {"xywh", BoxFormat::kXywh}, {"cxcywh", BoxFormat::kCxcywh}, {"xywhr", BoxFormat::kXywhr}, {"cxcywhr", BoxFormat::kCxcywhr}}),
-      .kind = checks.one_of<IouKind>("kind", words.kind,
-                                     {{"iou", IouKind::kIou},
-                                      {"iof", IouKind::kIof},
-                                      {"giou", IouKind::kGiou},
-                                      {"diou", IouKind::kDiou},
-                                      {"ciou", IouKind::kCiou}}),
-      .detach_alpha = words.detach_alpha,
-      .eps = words.eps};
+  return {.format = checks.one_of<BoxFormat>("fmt", words.fmt,
+                                             {{"xyxy", BoxFormat::kXyxy},
+                                              {"xywh", BoxFormat::kXywh},
+                                              {"cxcywh", BoxFormat::kCxcywh},
+                                              {"xywhr", BoxFormat::kXywhr},
+                                              {"cxcywhr", BoxFormat::kCxcywhr}}),
+          .kind = checks.one_of<IouKind>("kind", words.kind,
+                                         {{"iou", IouKind::kIou},
+                                          {"iof", IouKind::kIof},
+                                          {"giou", IouKind::kGiou},
+                                          {"diou", IouKind::kDiou},
+                                          {"ciou", IouKind::kCiou}}),
+          .detach_alpha = words.detach_alpha,
+          .eps = words.eps};
 }
 
 }  // namespace
@@ -35,8 +37,10 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
       options(parse(checks, words)),
       first_(first.tensor),
       trailing_dims_(sets ? 2 : 1) {
-  if (is_rotated(options.format) && options.kind != IouKind::kIou && options.kind != IouKind::kIof) {
-    checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes", c10::str("'", words.kind, "'"));
+  if (is_rotated(options.format) && options.kind != IouKind::kIou &&
+      options.kind != IouKind::kIof) {
+    checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes",
+                      c10::str("'", words.kind, "'"));
   }
   const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
   for (const auto& [name, boxes] : {first, second}) {

@@ -11,7 +11,8 @@ namespace warpbox {
 
 // Doubles, which rotated boxes always use, need all the registers there are.
 template <class Metric>
-constexpr int kResidentBlocks = Metric::kCoordinates == 4 && sizeof(typename Metric::Real) == 4 ? 2 : 1;
+constexpr int kResidentBlocks =
+    Metric::kCoordinates == 4 && sizeof(typename Metric::Real) == 4 ? 2 : 1;
 
 // For a kernel template with a parameter Metric.
 #define WARPBOX_METRIC_KERNEL \

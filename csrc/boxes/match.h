@@ -1,7 +1,8 @@
 // The matcher's rules, for the CPU and CUDA alike.
 //
 // A first pass finds each anchor's best target and, for the low-quality rule, each target's best
-// IoU. That rule then computes the IoUs again, with the same bits, to find the anchors that have it.
+// IoU. That rule then computes the IoUs again, with the same bits, to find the anchors that have
+// it.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,8 @@
 
 namespace warpbox {
 
-// IoUs as integers in the same order, with NaN greatest, so that an integer atomic can keep the best.
+// IoUs as integers in the same order, with NaN greatest, so that an integer atomic can keep the
+// best.
 template <class Real>
 using IouRank = std::conditional_t<sizeof(Real) == 8, long long, int>;
 
@@ -29,7 +31,8 @@ WARPBOX_INLINE bool needs_rescue(const MatchBoxes& job, Real best_iou) {
 }
 
 template <class Real>
-WARPBOX_INLINE int64_t final_match(const MatchBoxes& job, int64_t best_target, Real iou, bool rescued) {
+WARPBOX_INLINE int64_t final_match(const MatchBoxes& job, int64_t best_target, Real iou,
+                                   bool rescued) {
   if (rescued) return best_target;
   if (iou < static_cast<Real>(job.low)) return -1;
   return iou < static_cast<Real>(job.high) ? -2 : best_target;

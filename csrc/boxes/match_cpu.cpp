@@ -45,7 +45,8 @@ class Matcher {
   void for_each_tile(void (Matcher::*pass)(const Anchors&, Tile) const) const {
     const int64_t anchors = job_.anchors.size[1];
     const int64_t per_batch = ceil_div(anchors, kTileAnchors);
-    const int64_t grain = kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.size[1]);
+    const int64_t grain =
+        kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.size[1]);
     parallel_for(job_.anchors.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
       Anchors boxes;
       for (int64_t index = begin; index < end; ++index) {
@@ -88,8 +89,10 @@ class Matcher {
     int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);
     for (int anchor = 0; anchor < tile.count; ++anchor) {
       const auto& [values, targets] = best[anchor / kLanes<Real>];
-      const Real iou = *job_.iou.at<Real>(tile.batch, tile.first + anchor) = values[anchor % kLanes<Real>];
-      matches[anchor] = final_match(job_, targets[anchor % kLanes<Real>], iou, job_.allow_low_quality);
+      const Real iou = *job_.iou.at<Real>(tile.batch, tile.first + anchor) =
+          values[anchor % kLanes<Real>];
+      matches[anchor] =
+          final_match(job_, targets[anchor % kLanes<Real>], iou, job_.allow_low_quality);
     }
   }
 
@@ -97,7 +100,9 @@ class Matcher {
     Rank known = __atomic_load_n(best, __ATOMIC_RELAXED);
     while (const unsigned higher = lane_bits(ranks > known)) {
       const Rank rank = ranks[__builtin_ctz(higher)];
-      if (__atomic_compare_exchange_n(best, &known, rank, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) known = rank;
+      if (__atomic_compare_exchange_n(best, &known, rank, false, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED))
+        known = rank;
     }
   }
 

@@ -14,13 +14,15 @@ struct AnchorThread {
   using Real = typename Metric::Real;
 
   __device__ __forceinline__ AnchorThread(const MatchBoxes& job, const Metric& metric) {
-    const auto blocks_per_batch = static_cast<unsigned>(ceil_div(job.anchors.size[1], kBlockThreads));
+    const auto blocks_per_batch =
+        static_cast<unsigned>(ceil_div(job.anchors.size[1], kBlockThreads));
     batch = blockIdx.x / blocks_per_batch;
     anchor = int64_t{blockIdx.x % blocks_per_batch} * kBlockThreads + thread_in_block();
     exists = anchor < job.anchors.size[1];
     // A spare thread has an empty box, whose IoU is 0.
-    box = metric.prepare(exists ? load_record<Metric::kCoordinates, Real>(job.anchors, batch, anchor)
-                                : CoordinatesOf<Metric, Real>{});
+    box =
+        metric.prepare(exists ? load_record<Metric::kCoordinates, Real>(job.anchors, batch, anchor)
+                              : CoordinatesOf<Metric, Real>{});
   }
 
   int64_t batch, anchor;
@@ -35,7 +37,8 @@ WARPBOX_KERNEL clear_kernel(Rank* ranks, int64_t count) {
 
 // `target_ranks` is [B, T], or null without the low-quality rule.
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric, IouRank<Real>* target_ranks) {
+WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
+                                  IouRank<Real>* target_ranks) {
   __shared__ SharedBoxes<Metric> targets;
   __shared__ IouRank<Real> block_ranks[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
@@ -57,15 +60,18 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric, Iou
       if (thread % kWarpSize == 0) atomicMax(&block_ranks[target], highest);
     }
     __syncthreads();
-    if (block_ranks[thread] != 0) atomicMax(target_ranks + self.batch * total + first + thread, block_ranks[thread]);
+    if (block_ranks[thread] != 0)
+      atomicMax(target_ranks + self.batch * total + first + thread, block_ranks[thread]);
   }
   if (!self.exists) return;
   *job.iou.at<Real>(self.batch, self.anchor) = best.value;
-  *job.matches.at<int64_t>(self.batch, self.anchor) = final_match(job, best.index, best.value, job.allow_low_quality);
+  *job.matches.at<int64_t>(self.batch, self.anchor) =
+      final_match(job, best.index, best.value, job.allow_low_quality);
 }
 
 template <class Metric, class Real = typename Metric::Real>
-WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric, const IouRank<Real>* target_ranks) {
+WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
+                                    const IouRank<Real>* target_ranks) {
   __shared__ SharedBoxes<Metric> targets;
   __shared__ Real wanted[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
@@ -77,7 +83,8 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric, c
   for (int64_t first = 0; first < total; first += kBlockThreads) {
     const int count = tile_extent(total, first, kBlockThreads);
     targets.prepare(metric, job.targets, self.batch, first, count);
-    if (thread < count) wanted[thread] = __builtin_bit_cast(Real, target_ranks[self.batch * total + first + thread]);
+    if (thread < count)
+      wanted[thread] = __builtin_bit_cast(Real, target_ranks[self.batch * total + first + thread]);
     __syncthreads();
     for (int target = 0; target < count; ++target) {
       // No anchor has an IoU above its own best.
@@ -99,10 +106,12 @@ void match(Cuda cuda, const MatchBoxes& job, const Metric& metric) {
   if (job.allow_low_quality) {
     const int64_t count = job.targets.size[0] * job.targets.size[1];
     ranks = cuda.workspace->allocate<Rank>(count);
-    launch(clear_kernel<Rank>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, ranks, count);
+    launch(clear_kernel<Rank>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, ranks,
+           count);
   }
   launch(best_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
-  if (job.allow_low_quality) launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
+  if (job.allow_low_quality)
+    launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
 }
 
 }  // namespace

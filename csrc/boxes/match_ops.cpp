@@ -11,9 +11,10 @@
 namespace warpbox {
 namespace {
 
-std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anchors, double high, double low,
-                                       bool allow_low_quality, std::string_view fmt) {
-  const BoxArguments args("match_boxes", {"targets", &targets}, {"anchors", &anchors}, /*sets=*/true, {fmt});
+std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anchors, double high,
+                                       double low, bool allow_low_quality, std::string_view fmt) {
+  const BoxArguments args("match_boxes", {"targets", &targets}, {"anchors", &anchors},
+                          /*sets=*/true, {fmt});
   if (!std::islessequal(low, high)) {
     args.checks.fail_value("low", c10::str("be at most high, which is ", high), c10::str(low));
   }
@@ -24,8 +25,9 @@ std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anch
   args.checks.fits_int32("targets", targets.size(-2));
 
   FlatBatch batch(args.batch);
-  execute(iou.device(), MatchBoxes{args.options, batch.view<3>(targets), batch.view<3>(anchors), high, low,
-                                   allow_low_quality, batch.view<2>(matches), batch.view<2>(iou)});
+  execute(iou.device(),
+          MatchBoxes{args.options, batch.view<3>(targets), batch.view<3>(anchors), high, low,
+                     allow_low_quality, batch.view<2>(matches), batch.view<2>(iou)});
   return {matches, iou};
 }
 

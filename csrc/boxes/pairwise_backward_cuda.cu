@@ -47,7 +47,7 @@ __device__ __forceinline__ void stage_tile(const View<3>& grad, const Real* corn
 // `sums` is [parts, B, N, coordinates].
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL row_gradient_kernel(const PairwiseIouBackward job, const Metric metric,
-                                   const Tiling tiling, Real* sums) {
+                                          const Tiling tiling, Real* sums) {
   __shared__ SharedBoxes<Metric> column_boxes;
   __shared__ Real grad_tile[kTileCells<Real> + kBlockThreads];
 

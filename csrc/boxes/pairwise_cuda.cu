@@ -19,7 +19,8 @@ struct Tiling {
 };
 
 template <class Metric, int kWidth>
-WARPBOX_METRIC_KERNEL pairwise_kernel(const PairwiseIou job, const Metric metric, const Tiling tiling) {
+WARPBOX_METRIC_KERNEL pairwise_kernel(const PairwiseIou job, const Metric metric,
+                                      const Tiling tiling) {
   using Real = typename Metric::Real;
   __shared__ SharedBoxes<Metric> row_boxes;
   __shared__ SharedBoxes<Metric> column_boxes;

@@ -29,9 +29,11 @@ class RotatedIou {
         exchanged_(options.exchanged) {}
 
   template <class V>
-  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored, Inverted rule = Inverted::kCollapse) const {
+  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored,
+                                Inverted rule = Inverted::kCollapse) const {
     // Each of the two as the sum of two Reals.
-    const Array<V, 2> rough = in_double<2>(Array<V, 1>{stored[kAngle]}, [](const auto& angle) { return cos_and_sin(angle[0]); });
+    const Array<V, 2> rough = in_double<2>(Array<V, 1>{stored[kAngle]},
+                                           [](const auto& angle) { return cos_and_sin(angle[0]); });
     Array<V, 2> rest{};
     if constexpr (sizeof(Real) < sizeof(double)) {
       rest = in_double<2>(Array<V, 3>{stored[kAngle], rough[0], rough[1]}, [](const auto& given) {
@@ -43,8 +45,11 @@ class RotatedIou {
     }
     // NaN if any coordinate is not finite. It reaches the result through the area.
     const V poison = stored[0] * 0 + stored[1] * 0 + stored[2] * 0 + stored[3] * 0 + stored[4] * 0;
-    const auto size = [&](V given) { return (rule == Inverted::kReorder ? given : max(given, V{})) + poison; };
-    return {stored[0], stored[1], size(stored[2]), size(stored[3]), rough[0], rough[1], rest[0], rest[1]};
+    const auto size = [&](V given) {
+      return (rule == Inverted::kReorder ? given : max(given, V{})) + poison;
+    };
+    return {stored[0], stored[1], size(stored[2]), size(stored[3]),
+            rough[0],  rough[1],  rest[0],         rest[1]};
   }
 
   // A gradient's Box has the stored coordinates' gradients in its first fields.
@@ -54,7 +59,8 @@ class RotatedIou {
     Coordinates<V> result{grad[0], grad[1], grad[2], grad[3], grad[4]};
     if (rule == Inverted::kReorder) return result;
     WARPBOX_UNROLL
-    for (int size = kSize; size < kSize + 2; ++size) result[size] = stored[size] < 0 ? V{} : grad[size];
+    for (int size = kSize; size < kSize + 2; ++size)
+      result[size] = stored[size] < 0 ? V{} : grad[size];
     return result;
   }
 
@@ -67,20 +73,21 @@ class RotatedIou {
 
   template <class V>
   WARPBOX_INLINE Pair<Box<V>> value_backward(const Box<V>& a, const Box<V>& b, V grad) const {
-    const auto grads = in_double<2 * kCoordinates>(joined(a, b, grad), [this]<class D>(const Array<D, kJoined>& both) {
-      const Rectangle<D> first = rectangle(both, 0);
-      const Rectangle<D> second = rectangle(both, kFields);
-      const Terms<D> t = terms(first, second);
-      const D per_base = ratio(both[2 * kFields], t.base + eps_);
-      const D grad_base = -per_base * t.iou;
-      const D grad_intersection = over_first_ ? per_base : per_base - grad_base;
-      Array<D, 2 * kCoordinates> result;
-      const bool near = any_lane(t.near);
-      box_gradient(first, second, &both[0], near, grad_intersection, grad_base, &result[0]);
-      box_gradient(second, first, &both[kFields], near, grad_intersection, over_first_ ? D{} : grad_base,
-                   &result[kCoordinates]);
-      return result;
-    });
+    const auto grads = in_double<2 * kCoordinates>(
+        joined(a, b, grad), [this]<class D>(const Array<D, kJoined>& both) {
+          const Rectangle<D> first = rectangle(both, 0);
+          const Rectangle<D> second = rectangle(both, kFields);
+          const Terms<D> t = terms(first, second);
+          const D per_base = ratio(both[2 * kFields], t.base + eps_);
+          const D grad_base = -per_base * t.iou;
+          const D grad_intersection = over_first_ ? per_base : per_base - grad_base;
+          Array<D, 2 * kCoordinates> result;
+          const bool near = any_lane(t.near);
+          box_gradient(first, second, &both[0], near, grad_intersection, grad_base, &result[0]);
+          box_gradient(second, first, &both[kFields], near, grad_intersection,
+                       over_first_ ? D{} : grad_base, &result[kCoordinates]);
+          return result;
+        });
     Pair<Box<V>> result{};
     WARPBOX_UNROLL
     for (int c = 0; c < kCoordinates; ++c) {
@@ -135,15 +142,17 @@ class RotatedIou {
     const D gap = relative.gap();
     D intersection{};
     if (any_lane(gap < 0)) {
-      intersection = gap < 0 ? clamp(relative.intersection(), D{}, min(first.area(), second.area())) : D{};
+      intersection =
+          gap < 0 ? clamp(relative.intersection(), D{}, min(first.area(), second.area())) : D{};
     }
-    const D base = over_first_ ? first.area() + second.area() * 0 : first.area() + second.area() - intersection;
+    const D base = over_first_ ? first.area() + second.area() * 0
+                               : first.area() + second.area() - intersection;
     return {gap <= 0, base, ratio(intersection, base + eps_)};
   }
 
   template <class D>
-  WARPBOX_INLINE void box_gradient(const Rectangle<D>& own, const Rectangle<D>& other, const D* box, bool near,
-                                   D grad_intersection, D grad_area, D* grad) const {
+  WARPBOX_INLINE void box_gradient(const Rectangle<D>& own, const Rectangle<D>& other, const D* box,
+                                   bool near, D grad_intersection, D grad_area, D* grad) const {
     typename RelativeRectangle<D>::Slopes slopes{};
     if (near) slopes = RelativeRectangle<D>(own, other).slopes();
     const D shift[2] = {grad_intersection * slopes.shift[0], grad_intersection * slopes.shift[1]};
@@ -153,7 +162,8 @@ class RotatedIou {
     WARPBOX_UNROLL
     for (int i = 0; i < 2; ++i) {
       const D grad_size = grad_intersection * slopes.size[i] + grad_area * 2 * own.half[1 - i];
-      grad[kSize + i] = (box[kSize + i] < 0 ? -grad_size : grad_size) + shift[i] * anchor_to_centre_;
+      grad[kSize + i] =
+          (box[kSize + i] < 0 ? -grad_size : grad_size) + shift[i] * anchor_to_centre_;
     }
     const D swing = (shift[0] * box[kSize + 1] - shift[1] * box[kSize]) * anchor_to_centre_;
     grad[kAngle] = (grad_intersection * slopes.turn + swing) * kRadiansPerDegree;

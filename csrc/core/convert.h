@@ -37,7 +37,8 @@ WARPBOX_INLINE Bits half_bits_from_float(Float value) {
   // In 0.5 plus a small number, the last place is worth the least half.
   const Float aligned = __builtin_bit_cast(Float, magnitude) + 0.5F;
   const Bits subnormal = __builtin_bit_cast(Bits, aligned) - 126 * kExponentStep;
-  const Bits normal = (magnitude - (127 - 15) * kExponentStep + 0xFFFU + (magnitude >> 13 & 1U)) >> 13;
+  const Bits normal =
+      (magnitude - (127 - 15) * kExponentStep + 0xFFFU + (magnitude >> 13 & 1U)) >> 13;
   const Bits finite = magnitude < (127 - 14) * kExponentStep ? subnormal : normal;
   const Bits beyond = magnitude > 255 * kExponentStep ? Bits{} + 0x7E00U : Bits{} + 0x7C00U;
   return (magnitude < (127 + 16) * kExponentStep ? finite : beyond) | (bits >> 16 & 0x8000U);
@@ -54,11 +55,13 @@ WARPBOX_INLINE Bits bfloat16_bits_from_float(Float value) {
 template <class Integer, class V>
 struct Saturation {
   using Real = ScalarOf<V>;
-  static constexpr int kSpareDigits = std::numeric_limits<Real>::digits - std::numeric_limits<Integer>::digits;
+  static constexpr int kSpareDigits =
+      std::numeric_limits<Real>::digits - std::numeric_limits<Integer>::digits;
   static constexpr bool kExact = kSpareDigits > 2;
   static constexpr Integer kGreatest = std::numeric_limits<Integer>::max();
   static constexpr Real kLow = std::numeric_limits<Integer>::min();
-  static constexpr Real kHigh = static_cast<Real>(kExact ? kGreatest : kGreatest - (kGreatest >> std::numeric_limits<Real>::digits));
+  static constexpr Real kHigh = static_cast<Real>(
+      kExact ? kGreatest : kGreatest - (kGreatest >> std::numeric_limits<Real>::digits));
   // From here on, every Real is a whole number.
   static constexpr Real kWhole = 1 / std::numeric_limits<Real>::epsilon();
 
@@ -84,7 +87,8 @@ WARPBOX_INLINE Stored narrow(Real value) {
     return {static_cast<uint16_t>(bfloat16_bits_from_float<uint32_t>(static_cast<float>(value)))};
   } else if constexpr (std::is_integral_v<Stored>) {
     using Range = Saturation<Stored, Real>;
-    return !Range::kExact && Range::beyond(value) ? Range::kGreatest : static_cast<Stored>(Range::rounded(value));
+    return !Range::kExact && Range::beyond(value) ? Range::kGreatest
+                                                  : static_cast<Stored>(Range::rounded(value));
   } else {
     return static_cast<Stored>(value);
   }

@@ -12,7 +12,8 @@ namespace warpbox {
 // `function` maps an Array of doubles, or of vectors of them, to an Array of kResults.
 WARPBOX_CALLS_EITHER_SIDE
 template <int kResults, class V, int kArguments, class Function>
-WARPBOX_INLINE Array<V, kResults> in_double(const Array<V, kArguments>& arguments, const Function& function) {
+WARPBOX_INLINE Array<V, kResults> in_double(const Array<V, kArguments>& arguments,
+                                            const Function& function) {
   Array<V, kResults> results;
   if constexpr (std::is_same_v<ScalarOf<V>, double>) {
     results = function(arguments);
@@ -22,7 +23,8 @@ WARPBOX_INLINE Array<V, kResults> in_double(const Array<V, kArguments>& argument
     for (int index = 0; index < kArguments; ++index) wide[index] = arguments[index];
     const auto exact = function(wide);
     WARPBOX_UNROLL
-    for (int index = 0; index < kResults; ++index) results[index] = static_cast<float>(exact[index]);
+    for (int index = 0; index < kResults; ++index)
+      results[index] = static_cast<float>(exact[index]);
   } else {
 #ifdef WARPBOX_ISA
     using HalfVector = Vector<float, kLanes<double>>;
@@ -31,7 +33,8 @@ WARPBOX_INLINE Array<V, kResults> in_double(const Array<V, kArguments>& argument
       WARPBOX_UNROLL
       for (int index = 0; index < kArguments; ++index) {
         HalfVector part;
-        std::memcpy(&part, reinterpret_cast<const HalfVector*>(&arguments[index]) + half, sizeof(part));
+        std::memcpy(&part, reinterpret_cast<const HalfVector*>(&arguments[index]) + half,
+                    sizeof(part));
         wide[index] = widen_to_double(part);
       }
       const auto exact = function(wide);

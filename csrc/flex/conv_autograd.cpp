@@ -3,7 +3,8 @@
 // Each of the four operators is a partial derivative of one scalar, which is linear in the points'
 // features, in the centres' features, in the weights, and (bias apart) in the positions:
 //
-//   S = Σ over centres m and their neighbours j of at_points[j] · (bias + Σ_a d[a] theta[a]) · at_centres[m]
+//   S = Σ over centres m and their neighbours j of at_points[j] · (bias + Σ_a d[a] theta[a]) ·
+//   at_centres[m]
 //
 // So an operator's backward puts the incoming gradient in its output's place in S, and takes the
 // other partial derivatives.
@@ -26,7 +27,8 @@ struct Form {
   Tensor theta, bias;
 
   Tensor by_points() const {
-    return call("flex_conv_transpose", {at_centres, positions, neighbors, theta.mT(), bias.mT(), query})[0];
+    return call("flex_conv_transpose",
+                {at_centres, positions, neighbors, theta.mT(), bias.mT(), query})[0];
   }
 
   Tensor by_centres() const {
@@ -34,12 +36,14 @@ struct Form {
   }
 
   std::pair<Tensor, Tensor> by_theta_and_bias() const {
-    const Tensor both = call("_flex_weight_gradient", {at_points, at_centres, positions, neighbors, query})[0];
+    const Tensor both =
+        call("_flex_weight_gradient", {at_points, at_centres, positions, neighbors, query})[0];
     return {both.slice(0, 0, -1), both.select(0, -1)};
   }
 
   std::pair<Tensor, Tensor> by_positions_and_query() const {
-    const Tensor both = call("_flex_position_gradient", {at_points, at_centres, neighbors, theta})[0];
+    const Tensor both =
+        call("_flex_position_gradient", {at_points, at_centres, neighbors, theta})[0];
     auto [points, centres] = split_sides(both, at_points);
     return query ? std::pair(points, centres) : std::pair(points.add(centres), Tensor());
   }
@@ -50,19 +54,19 @@ struct Form {
   }
 };
 
-std::optional<Tensor> optional_tensor(const c10::IValue& value) { return value.toOptional<Tensor>(); }
+std::optional<Tensor> optional_tensor(const c10::IValue& value) {
+  return value.toOptional<Tensor>();
+}
 
 template <bool kTransposed>
-Gradients convolve_backward(const Tensor& grad, const Values& saved, const std::vector<bool>& needed) {
+Gradients convolve_backward(const Tensor& grad, const Values& saved,
+                            const std::vector<bool>& needed) {
   enum : uint8_t { kFeatures, kPositions, kNeighbors, kTheta, kBias, kQuery };
   const auto oriented = [](const Tensor& weights) { return kTransposed ? weights.mT() : weights; };
   const Tensor& features = saved[kFeatures].toTensor();
-  const Form form{kTransposed ? grad : features,
-                  kTransposed ? features : grad,
-                  saved[kPositions].toTensor(),
-                  saved[kNeighbors].toTensor(),
-                  optional_tensor(saved[kQuery]),
-                  oriented(saved[kTheta].toTensor()),
+  const Form form{kTransposed ? grad : features,    kTransposed ? features : grad,
+                  saved[kPositions].toTensor(),     saved[kNeighbors].toTensor(),
+                  optional_tensor(saved[kQuery]),   oriented(saved[kTheta].toTensor()),
                   oriented(saved[kBias].toTensor())};
   Gradients grads(needed.size());
   if (needed[kFeatures]) grads[kFeatures] = kTransposed ? form.by_centres() : form.by_points();
@@ -77,7 +81,8 @@ Gradients convolve_backward(const Tensor& grad, const Values& saved, const std::
   return grads;
 }
 
-Gradients weight_gradient_backward(const Tensor& grad, const Values& saved, const std::vector<bool>& needed) {
+Gradients weight_gradient_backward(const Tensor& grad, const Values& saved,
+                                   const std::vector<bool>& needed) {
   enum : uint8_t { kFeatures, kOther, kPositions, kNeighbors, kQuery };
   const Form form{saved[kFeatures].toTensor(),
                   saved[kOther].toTensor(),
@@ -95,7 +100,8 @@ Gradients weight_gradient_backward(const Tensor& grad, const Values& saved, cons
   return grads;
 }
 
-Gradients position_gradient_backward(const Tensor& grad, const Values& saved, const std::vector<bool>& needed) {
+Gradients position_gradient_backward(const Tensor& grad, const Values& saved,
+                                     const std::vector<bool>& needed) {
   enum : uint8_t { kFeatures, kOther, kNeighbors, kTheta };
   const Tensor& theta = saved[kTheta].toTensor();
   const auto [positions, query] = Form::split_sides(grad, saved[kFeatures].toTensor());

@@ -18,13 +18,15 @@ void convolve(Cpu cpu, const Convolve& job) {
   const int dims = job.moments.dims();
   const Tiling tiling = tiling_for(job.moments, job.out.size[2]);
   const MomentTiles<Real> moments(cpu, job.moments, tiling);
-  const Weights<Real> weights(cpu, dims + 1,
-                              [&](int moment) { return moment < dims ? job.theta[moment] : job.bias; });
+  const Weights<Real> weights(
+      cpu, dims + 1, [&](int moment) { return moment < dims ? job.theta[moment] : job.bias; });
   const PerThread<Real> results(cpu, tiling, kTileRows, job.out.size[2]);
-  const bool whole_vectors = job.out.dtype == kRealDType<Real> && job.out.stride[2] == 1 && job.out.size[2] == results.stride();
+  const bool whole_vectors = job.out.dtype == kRealDType<Real> && job.out.stride[2] == 1 &&
+                             job.out.size[2] == results.stride();
   tiling.for_each([&](const Tile& tile) {
     if (whole_vectors && tile.rows == kTileRows) {
-      return weights.multiply(moments.gather(tile), tile.rows, job.out.at<Real>(tile.batch, tile.first), job.out.stride[1]);
+      return weights.multiply(moments.gather(tile), tile.rows,
+                              job.out.at<Real>(tile.batch, tile.first), job.out.stride[1]);
     }
     weights.multiply(moments.gather(tile), tile.rows, results[tile.thread], results.stride());
     write_matrix(results[tile.thread], results.stride(), tile.of(job.out));
@@ -43,19 +45,21 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
   tiling.for_each([&](const Tile& tile) {
     const Real* gathered = moments.gather(tile);
     read_matrix(tile.of(job.other), other[tile.thread], stride);
-    for_each_vector_group<kMostProductVectors>(stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
-      const int64_t column = vector * kLanes<Real>;
-      add_transposed_product<Real, kVectors>(job.moments, gathered, tile.rows,
-                                             other[tile.thread] + column, sums[tile.thread] + column,
-                                             stride);
-    });
+    for_each_vector_group<kMostProductVectors>(
+        stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
+          const int64_t column = vector * kLanes<Real>;
+          add_transposed_product<Real, kVectors>(job.moments, gathered, tile.rows,
+                                                 other[tile.thread] + column,
+                                                 sums[tile.thread] + column, stride);
+        });
   });
 
   for (int64_t row = 0; row < moment_count * channels; ++row) {
     Real* out = job.out.at<Real>(row / channels, row % channels);
     const int64_t start = (row / channels * padded_channels + row % channels) * stride;
     for (int thread = 0; thread < tiling.threads(); ++thread) {
-      for (int64_t column = 0; column < columns; ++column) out[column] += sums[thread][start + column];
+      for (int64_t column = 0; column < columns; ++column)
+        out[column] += sums[thread][start + column];
     }
   }
 }
@@ -86,7 +90,8 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
       for (int64_t axis = 0; axis < job.theta.size[0]; ++axis, product += stride) {
         Vector<Real> dot{};
         for (int64_t column = 0; column < stride; column += kLanes<Real>) {
-          dot = multiply_add(load(product + column), load(other[tile.thread] + row * stride + column), dot);
+          dot = multiply_add(load(product + column),
+                             load(other[tile.thread] + row * stride + column), dot);
         }
         *job.out.at<Real>(tile.batch, tile.first + row, axis) = sign * sum_lanes(dot);
       }

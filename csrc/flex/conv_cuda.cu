@@ -32,7 +32,8 @@ WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const So
         },
         [&](int /*source*/, const Source& source) {
           WARPBOX_UNROLL
-          for (int c = 0; c < kWidth; ++c) sums[c].add(source.offset, widen<Real>(source.features[c]));
+          for (int c = 0; c < kWidth; ++c)
+            sums[c].add(source.offset, widen<Real>(source.features[c]));
         });
 
     WARPBOX_UNROLL
@@ -142,13 +143,14 @@ void run(Cuda cuda, const WeightGradient& job) {
   });
 }
 
-// In full precision throughout, because a point's gradients as centre and as neighbour largely cancel.
+// In full precision throughout, because a point's gradients as centre and as neighbour largely
+// cancel.
 void run(Cuda cuda, const PositionGradient& job) {
   const DType real = job.out.dtype;
   const auto [dims, channels, columns] = job.theta.size;
   const View<2> matrix = allocate_view(cuda, real, channels, dims * columns);
-  cuda.workspace->copy(job.theta,
-                       {matrix.data, real, {dims, channels, columns}, {columns, dims * columns, 1}});
+  cuda.workspace->copy(
+      job.theta, {matrix.data, real, {dims, channels, columns}, {columns, dims * columns, 1}});
 
   const MomentChunks chunks(cuda, job.sums, real, (dims + 1) * columns * element_size(real));
   const View<2> products = allocate_view(cuda, real, chunks.chunking().most_rows(), dims * columns);
@@ -156,8 +158,8 @@ void run(Cuda cuda, const PositionGradient& job) {
   chunks.for_each([&](const Chunk& chunk, const View<2>& sums) {
     cuda.workspace->multiply(sums, matrix, products.narrowed(0, 0, chunk.rows()));
     visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
-      launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads, 0,
-             cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),
+      launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
+             0, cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),
              job.sums.graph.inverted ? 1 : -1, chunk.of(job.out));
     });
   });

@@ -15,7 +15,10 @@ class Geometry {
  public:
   Geometry(const Checks& checks, const c10::SymInt& batches, const Tensor& positions,
            const Tensor& neighbors, const std::optional<Tensor>& query)
-      : checks_(checks), positions_(positions), centres_(query.value_or(positions)), neighbors_(neighbors) {
+      : checks_(checks),
+        positions_(positions),
+        centres_(query.value_or(positions)),
+        neighbors_(neighbors) {
     checks.floating("positions", positions);
     checks.rank("positions", positions, "[B, Dp, N]", 3);
     checks.size("positions", positions, "[B, Dp, N]", 0, batches);
@@ -30,7 +33,9 @@ class Geometry {
   }
 
   c10::SymInt dims() const { return positions_.sym_size(1); }
-  c10::SymInt count(bool of_centres) const { return (of_centres ? centres_ : positions_).sym_size(2); }
+  c10::SymInt count(bool of_centres) const {
+    return (of_centres ? centres_ : positions_).sym_size(2);
+  }
 
   void check_features(const char* name, const Tensor& features, bool at_centres) const {
     const char* pattern = at_centres ? "[B, C, M]" : "[B, C, N]";
@@ -127,19 +132,23 @@ Tensor position_gradient(const Tensor& features, const Tensor& other, const Tens
   checks.size("theta", theta, "[Dp, Din, Dout]", 1, features.sym_size(1));
   checks.typed("other", other, {features.scalar_type()});
   checks.shape("other", other, {features.sym_size(0), theta.sym_size(2), neighbors.sym_size(2)});
-  Tensor out = allocate(
-      {features.sym_size(0), theta.sym_size(0), features.sym_size(2) + other.sym_size(2)},
-      real_type({features}), features);
+  Tensor out =
+      allocate({features.sym_size(0), theta.sym_size(0), features.sym_size(2) + other.sym_size(2)},
+               real_type({features}), features);
   if (nothing_to_compute(out)) return out;
 
   const int64_t points = features.size(2);
   Graph graph = checked_graph(checks, neighbors, points, /*inverted=*/false);
   if (features.numel() == 0 || other.numel() == 0 || neighbors.numel() == 0) return out.zero_();
-  execute(out.device(), PositionGradient{{graph, point_view(features)}, view_of<3>(theta), point_view(other),
+  execute(out.device(), PositionGradient{{graph, point_view(features)},
+                                         view_of<3>(theta),
+                                         point_view(other),
                                          point_view(out).narrowed(1, points, other.size(2))});
   graph.inverted = true;
-  execute(out.device(), PositionGradient{{graph, point_view(other)}, view_of<3>(theta).transposed(),
-                                         point_view(features), point_view(out).narrowed(1, 0, points)});
+  execute(out.device(), PositionGradient{{graph, point_view(other)},
+                                         view_of<3>(theta).transposed(),
+                                         point_view(features),
+                                         point_view(out).narrowed(1, 0, points)});
   return out;
 }
 
@@ -148,7 +157,8 @@ template <c10::DeviceType kDevice>
 void autocast_features(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   c10::IValue& features = *(stack->end() - std::ssize(op.schema().arguments()));
-  features = at::autocast::cached_cast(at::autocast::get_autocast_dtype(kDevice), features.toTensor(), kDevice);
+  features = at::autocast::cached_cast(at::autocast::get_autocast_dtype(kDevice),
+                                       features.toTensor(), kDevice);
   op.callBoxed(stack);
 }
 

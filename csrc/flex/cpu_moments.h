@@ -41,12 +41,15 @@ class MomentTiles {
   [[gnu::noinline]] void gather_pass(const Tile tile, int first_axis, int64_t first_vector) const {
     const SourceLists lists = lists_;
     const int64_t sources = lists.graph.sources();
-    const RowReader<Stored, kVectors> features(moments_.features, tile.batch, first_vector * kLanes<Real>);
+    const RowReader<Stored, kVectors> features(moments_.features, tile.batch,
+                                               first_vector * kLanes<Real>);
     Offsets<Position> offsets(moments_, tile.batch, first_axis);
     Real* blocks[kMomentsPerPass];
     for (int index = 0; index < kMomentsPerPass; ++index) {
       const int moment = moment_of(index, first_axis, moments_.dims());
-      blocks[index] = moment < 0 ? nullptr : tiles_[tile.thread] + (moment * vectors_ + first_vector) * kBlockSize;
+      blocks[index] = moment < 0
+                          ? nullptr
+                          : tiles_[tile.thread] + (moment * vectors_ + first_vector) * kBlockSize;
     }
 
     for (int row = 0; row < tile.rows; ++row) {

@@ -28,10 +28,13 @@ class Tiling {
  public:
   // `row_cost` is roughly the multiplications for one row.
   Tiling(int64_t batches, int64_t rows, int64_t row_cost)
-      : rows_(rows), tiles_per_batch_(ceil_div(rows, kTileRows)), tiles_(batches * tiles_per_batch_) {
+      : rows_(rows),
+        tiles_per_batch_(ceil_div(rows, kTileRows)),
+        tiles_(batches * tiles_per_batch_) {
     constexpr int64_t kCostPerThread = 200'000;
     const int64_t worthwhile = batches * rows / max<int64_t>(kCostPerThread / row_cost, 1);
-    threads_ = static_cast<int>(max<int64_t>(1, min(min<int64_t>(thread_count(), tiles_), worthwhile)));
+    threads_ =
+        static_cast<int>(max<int64_t>(1, min(min<int64_t>(thread_count(), tiles_), worthwhile)));
   }
 
   int threads() const { return threads_; }
@@ -121,7 +124,8 @@ class RowReader {
       : rows_(view.at<Stored>(batch) + first_channel),
         stride_(view.stride[1]),
         beyond_cache_(view.size[1] * view.size[2] * int64_t{sizeof(Stored)} > kCacheBytes),
-        last_lanes_(tile_extent(view.size[2], first_channel + (kVectors - 1) * kLanes<Real>, kLanes<Real>)) {}
+        last_lanes_(tile_extent(view.size[2], first_channel + (kVectors - 1) * kLanes<Real>,
+                                kLanes<Real>)) {}
 
   WARPBOX_INLINE const Stored* address(int64_t row, int vector) const {
     return rows_ + row * stride_ + vector * kLanes<Real>;
@@ -134,7 +138,8 @@ class RowReader {
   }
 
   // A list's rows lie far apart in memory, so ask for those of a target that comes a little later.
-  WARPBOX_INLINE void prefetch_after(const SourceLists& lists, int64_t batch, int64_t target) const {
+  WARPBOX_INLINE void prefetch_after(const SourceLists& lists, int64_t batch,
+                                     int64_t target) const {
     constexpr int kTargetsAhead = 2;
     constexpr int kPerCacheLine = 64 / sizeof(Stored);
     if (!beyond_cache_ || target + kTargetsAhead >= lists.graph.targets()) return;

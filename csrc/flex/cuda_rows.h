@@ -30,7 +30,8 @@ class Chunking {
   Chunking(Cuda cuda, const Graph& graph, int64_t row_bytes)
       : batches_(graph.batches()), targets_(graph.targets()) {
     constexpr int64_t kBytesPerMultiprocessor = int64_t{192} << 10;
-    const int64_t rows = max<int64_t>(cuda.multiprocessors * kBytesPerMultiprocessor / row_bytes, 1);
+    const int64_t rows =
+        max<int64_t>(cuda.multiprocessors * kBytesPerMultiprocessor / row_bytes, 1);
     target_step_ = ceil_div(targets_, ceil_div(targets_, rows));
     batch_step_ = min(max<int64_t>(rows / targets_, 1), batches_);
   }
@@ -61,7 +62,8 @@ class ChunkMatrix {
     const bool dense = (channels == 1 || whole.stride[2] == 1) && whole.stride[1] == channels &&
                        (batches == 1 || whole.stride[0] == targets * channels);
     if (dense) return;
-    staging_ = workspace_->allocate_bytes(chunking.most_rows() * channels * element_size(whole.dtype));
+    staging_ =
+        workspace_->allocate_bytes(chunking.most_rows() * channels * element_size(whole.dtype));
   }
 
   View<2> read(const Chunk& chunk) const {
@@ -92,7 +94,8 @@ class ChunkMatrix {
 
 template <class... Size>
 View<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes) {
-  return dense_view(cuda.workspace->allocate_bytes((sizes * ... * element_size(dtype))), dtype, sizes...);
+  return dense_view(cuda.workspace->allocate_bytes((sizes * ... * element_size(dtype))), dtype,
+                    sizes...);
 }
 
 // A [B, points, C] array as one whose channels are adjacent, which may be a copy.
@@ -120,8 +123,8 @@ void visit_packs(std::initializer_list<View<3>> views, const Visitor& visitor) {
 
 // Starts a thread for each pack of `channels` in the chunk.
 template <int kWidth, class... Parameters>
-void launch_rows(void (*kernel)(Chunk, Parameters...), Cuda cuda, const Chunk& chunk, int64_t channels,
-                 std::type_identity_t<Parameters>... arguments) {
+void launch_rows(void (*kernel)(Chunk, Parameters...), Cuda cuda, const Chunk& chunk,
+                 int64_t channels, std::type_identity_t<Parameters>... arguments) {
   launch(kernel, ceil_div(chunk.rows() * (channels / kWidth), kBlockThreads), kBlockThreads, 0,
          cuda.stream, chunk, arguments...);
 }

@@ -55,7 +55,8 @@ InvertedLists invert(Cpu cpu, const Graph& graph) {
   const int64_t points = graph.points;
   const int64_t edges = centres * per_centre;
   const int64_t useful_parts = min(edges / kEdgesPerThread, edges / points);
-  const int64_t parts = max<int64_t>(1, min(ceil_div<int64_t>(thread_count(), batches), useful_parts));
+  const int64_t parts =
+      max<int64_t>(1, min(ceil_div<int64_t>(thread_count(), batches), useful_parts));
   auto* starts = cpu.workspace->allocate<int64_t>(batches * points + 1);
   auto* sources = cpu.workspace->allocate<int32_t>(batches * edges);
   auto* cursors = cpu.workspace->allocate<int64_t>(batches * parts * points);
@@ -71,7 +72,8 @@ InvertedLists invert(Cpu cpu, const Graph& graph) {
         for (int64_t centre = neighbors.size[1] * part / parts; centre < last; ++centre) {
           const Indices list = neighbors_of(neighbors, task / parts, centre);
           for (int64_t k = 0; k < list.size; ++k) {
-            if (const int64_t point = list[k]; in_range(point, count)) visit(counters[point], centre);
+            if (const int64_t point = list[k]; in_range(point, count))
+              visit(counters[point], centre);
           }
         }
       }
@@ -90,8 +92,9 @@ InvertedLists invert(Cpu cpu, const Graph& graph) {
     }
   }
   starts[batches * points] = total;
-  for_each_edge(
-      [sources](int64_t& cursor, int64_t centre) { sources[cursor++] = static_cast<int32_t>(centre); });
+  for_each_edge([sources](int64_t& cursor, int64_t centre) {
+    sources[cursor++] = static_cast<int32_t>(centre);
+  });
   return {starts, sources};
 }
 

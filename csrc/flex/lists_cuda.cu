@@ -13,7 +13,8 @@ namespace {
 __device__ __forceinline__ int64_t edge_index(const View<3>& neighbors, int64_t edge) {
   const int64_t line = edge / neighbors.size[2];
   const int64_t batch = line / neighbors.size[1];
-  return neighbors_of(neighbors, batch, line - batch * neighbors.size[1])[edge - line * neighbors.size[2]];
+  return neighbors_of(neighbors, batch,
+                      line - batch * neighbors.size[1])[edge - line * neighbors.size[2]];
 }
 
 WARPBOX_KERNEL check_kernel(const View<3> neighbors, int64_t edges, int64_t points) {
@@ -36,7 +37,8 @@ WARPBOX_KERNEL list_kernel(const Graph graph, const Indices sorted_keys, const i
                            int64_t* starts, int32_t* centres) {
   const int64_t item = thread_in_grid();
   if (item < sorted_keys.size) {
-    centres[item] = static_cast<int32_t>(order[item] / graph.neighbors.size[2] % graph.neighbors.size[1]);
+    centres[item] =
+        static_cast<int32_t>(order[item] / graph.neighbors.size[2] % graph.neighbors.size[1]);
   }
   if (item <= graph.batches() * graph.points) {
     starts[item] = sorted_keys.partition_point([item](int64_t key) { return key < item; });
@@ -64,11 +66,12 @@ InvertedLists invert(Cuda cuda, const Graph& graph) {
   auto* sorted_keys = cuda.workspace->allocate<int32_t>(edges);
   auto* order = cuda.workspace->allocate<int64_t>(edges);
   auto* starts = cuda.workspace->allocate<int64_t>(start_count);
-  launch(key_kernel, ceil_div(edges, kBlockThreads), kBlockThreads, 0, cuda.stream, graph, edges, keys);
+  launch(key_kernel, ceil_div(edges, kBlockThreads), kBlockThreads, 0, cuda.stream, graph, edges,
+         keys);
   cuda.workspace->sort(dense_view(keys, DType::kInt32, edges), sorted_keys, order);
   int32_t* centres = keys;  // which are no longer needed
-  launch(list_kernel, ceil_div(max(edges, start_count), kBlockThreads), kBlockThreads, 0, cuda.stream,
-         graph, {sorted_keys, 1, edges, false}, order, starts, centres);
+  launch(list_kernel, ceil_div(max(edges, start_count), kBlockThreads), kBlockThreads, 0,
+         cuda.stream, graph, {sorted_keys, 1, edges, false}, order, starts, centres);
   return {starts, centres};
 }
 

@@ -1,8 +1,8 @@
 // Max pooling and its gradient on the CPU: a channel to a lane.
 #include <cstdint>
 
-#include "flex/cpu_tiles.h"
 #include "core/maximum.h"
+#include "flex/cpu_tiles.h"
 #include "flex/jobs.h"
 
 namespace warpbox {
@@ -20,7 +20,8 @@ View<3> as_floats(View<3> view) {
 }
 
 Tiling tiling_for(const Graph& graph, int64_t channels) {
-  return {graph.batches(), graph.targets(), 4 * max<int64_t>(channels, 16) * graph.neighbors.size[2]};
+  return {graph.batches(), graph.targets(),
+          4 * max<int64_t>(channels, 16) * graph.neighbors.size[2]};
 }
 
 template <class Stored, int kVectors, class Real = RealOf<Stored>>
@@ -38,7 +39,8 @@ void pool_pass(const SourceLists lists, const Tile tile, const RowReader<Stored,
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const auto feature = features.read(point, v);
-        started ? best[v].offer(feature, splat<Index>(point)) : best[v].start(feature, splat<Index>(point));
+        started ? best[v].offer(feature, splat<Index>(point))
+                : best[v].start(feature, splat<Index>(point));
       }
       started = true;
     }
@@ -60,10 +62,12 @@ void pool(Cpu cpu, const Pool& job) {
   const PerThread<Real> values(cpu, tiling, kTileRows, channels);
   const PerThread<float, Real> argmax(cpu, tiling, kTileRows, channels);
   const int64_t stride = values.stride();
-  const bool in_place = job.values.dtype == kRealDType<Real> && job.values.stride[2] == 1 && channels == stride;
+  const bool in_place =
+      job.values.dtype == kRealDType<Real> && job.values.stride[2] == 1 && channels == stride;
   tiling.for_each([&](const Tile& tile) {
     Real* value_rows = in_place ? job.values.at<Real>(tile.batch, tile.first) : values[tile.thread];
-    float* argmax_rows = in_place ? job.argmax.at<float>(tile.batch, tile.first) : argmax[tile.thread];
+    float* argmax_rows =
+        in_place ? job.argmax.at<float>(tile.batch, tile.first) : argmax[tile.thread];
     visit_stored<Real>(features.dtype, [&]<class Stored>(Stored) {
       for_each_vector_group<kMostVectors>(stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
         const int64_t channel = vector * kLanes<Real>;
@@ -92,7 +96,8 @@ void unpool_pass(const SourceLists lists, const Tile tile, const RowReader<Store
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const auto winners = load_lanes<Points<Real>>(argmax.address(centre, v), argmax.lanes(v));
-        const auto won = __builtin_convertvector(winners, LaneIndices<Real>) == static_cast<int32_t>(point);
+        const auto won =
+            __builtin_convertvector(winners, LaneIndices<Real>) == static_cast<int32_t>(point);
         sums[v] += won ? grad.read(centre, v) : Vector<Real>{};
       }
     }
@@ -115,7 +120,8 @@ void pool_backward(Cpu cpu, const PoolBackward& job) {
       for_each_vector_group<kMostVectors>(stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
         const int64_t channel = vector * kLanes<Real>;
         unpool_pass<Stored, kVectors>(lists, tile, {grad, tile.batch, channel},
-                                      {argmax, tile.batch, channel}, sums[tile.thread] + channel, stride);
+                                      {argmax, tile.batch, channel}, sums[tile.thread] + channel,
+                                      stride);
       });
     });
     write_matrix(sums[tile.thread], stride, tile.of(job.grad_features));

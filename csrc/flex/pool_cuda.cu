@@ -1,8 +1,8 @@
 // Max pooling and its gradient in CUDA.
 #include <cstdint>
 
-#include "flex/cuda_rows.h"
 #include "core/maximum.h"
+#include "flex/cuda_rows.h"
 #include "flex/jobs.h"
 
 namespace warpbox {

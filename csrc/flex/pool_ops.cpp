@@ -21,7 +21,8 @@ std::tuple<Tensor, Tensor> flex_pool(const Tensor& features, const Tensor& neigh
 
   const Graph graph = checked_graph(checks, neighbors, features.size(2), /*inverted=*/false);
   if (features.numel() == 0 || neighbors.numel() == 0) return {values.zero_(), argmax.fill_(-1)};
-  execute(values.device(), Pool{graph, point_view(features), point_view(values), point_view(argmax)});
+  execute(values.device(),
+          Pool{graph, point_view(features), point_view(values), point_view(argmax)});
   return {values, argmax};
 }
 
@@ -50,13 +51,15 @@ Derivative pool_derivative() {
               },
           .backward =
               [](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
-                return Gradients{call("_flex_pool_backward", {grad, saved[0], saved[1], saved[2]})[0], {}};
+                return Gradients{
+                    call("_flex_pool_backward", {grad, saved[0], saved[1], saved[2]})[0], {}};
               }};
 }
 
 // The backward sends each element to its winner, so its own backward fetches it from there.
 Derivative pool_backward_derivative() {
-  return {.save = [](const Values& arguments, c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
+  return {.save = [](const Values& arguments,
+                     c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
           .backward =
               [](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
                 const Tensor& argmax = saved[0].toTensor();
@@ -70,7 +73,8 @@ Derivative pool_backward_derivative() {
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   define<flex_pool>(library, "flex_pool(Tensor features, Tensor neighbors) -> (Tensor, Tensor)");
   define<flex_pool_backward>(
-      library, "_flex_pool_backward(Tensor grad, Tensor argmax, Tensor neighbors, SymInt points) -> Tensor");
+      library,
+      "_flex_pool_backward(Tensor grad, Tensor argmax, Tensor neighbors, SymInt points) -> Tensor");
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {

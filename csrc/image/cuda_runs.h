@@ -37,19 +37,25 @@ Extent extent_of(const View<kRank>& view) {
 
 // Rows are cut into pieces of `pixels`, and a block takes the same piece of `rows` rows.
 struct RowTiling {
-  RowTiling(int64_t all_rows, int64_t width, int run_pixel_bytes, int runs_per_row, int most_runs_per_row) {
+  RowTiling(int64_t all_rows, int64_t width, int run_pixel_bytes, int runs_per_row,
+            int most_runs_per_row) {
     const int most_bytes = (kStagedChunks / runs_per_row - 1) * kChunkBytes;
     pieces = static_cast<unsigned>(ceil_div(width, most_bytes / run_pixel_bytes));
     pixels = static_cast<int>(ceil_div(width, pieces));
     // Whole chunks, where possible, so that an aligned row has aligned pieces.
     if (pieces > 1 && pixels > kChunkBytes) pixels -= pixels % kChunkBytes;
     pieces = static_cast<unsigned>(ceil_div(width, pixels));
-    rows = min(kStagedChunks / (runs_per_row * chunks_for(pixels * run_pixel_bytes)), kBlockThreads / most_runs_per_row);
+    rows = min(kStagedChunks / (runs_per_row * chunks_for(pixels * run_pixel_bytes)),
+               kBlockThreads / most_runs_per_row);
     blocks = ceil_div(all_rows, rows) * pieces;
   }
 
-  __device__ __forceinline__ int64_t first_row() const { return int64_t{blockIdx.x / pieces} * rows; }
-  __device__ __forceinline__ int64_t first_pixel() const { return int64_t{blockIdx.x % pieces} * pixels; }
+  __device__ __forceinline__ int64_t first_row() const {
+    return int64_t{blockIdx.x / pieces} * rows;
+  }
+  __device__ __forceinline__ int64_t first_pixel() const {
+    return int64_t{blockIdx.x % pieces} * pixels;
+  }
 
   int rows, pixels;
   unsigned pieces;
@@ -85,7 +91,8 @@ class Runs {
   // A source run of `bytes`, once staged.
   template <class T>
   __device__ __forceinline__ const T* staged(int run, int bytes) const {
-    const auto* start = reinterpret_cast<const uint8_t*>(staged_) + run * chunks_for(bytes) * kChunkBytes;
+    const auto* start =
+        reinterpret_cast<const uint8_t*>(staged_) + run * chunks_for(bytes) * kChunkBytes;
     return reinterpret_cast<const T*>(start + misalignment(sources[run]));
   }
 
@@ -112,8 +119,8 @@ class Runs {
   }
 
  private:
-  __device__ __forceinline__ static Array<uint32_t, 4> load_chunk(const uint8_t* source, int start, int bytes,
-                                                                  Extent extent) {
+  __device__ __forceinline__ static Array<uint32_t, 4> load_chunk(const uint8_t* source, int start,
+                                                                  int bytes, Extent extent) {
     const uintptr_t address = reinterpret_cast<uintptr_t>(source) + start;
     if (address >= extent.first && address + kChunkBytes - 1 <= extent.last) {
       return load_pack<4>(reinterpret_cast<const uint32_t*>(source + start));

@@ -1,4 +1,5 @@
-// Flips on the CPU. One shuffle reverses as many whole pixels as a vector holds, whatever their size.
+// Flips on the CPU. One shuffle reverses as many whole pixels as a vector holds, whatever their
+// size.
 #include <cstdint>
 
 #include "core/cpu/byte_shuffle.h"
@@ -55,7 +56,9 @@ class Mirror {
  public:
   Mirror(int64_t row_bytes, int pixel_bytes)
       : step_(kVectorBytes / pixel_bytes * pixel_bytes),
-        rest_(static_cast<int>(row_bytes < kVectorBytes ? row_bytes : row_bytes - round_up(row_bytes - kVectorBytes + 1, step_))),
+        rest_(static_cast<int>(row_bytes < kVectorBytes
+                                   ? row_bytes
+                                   : row_bytes - round_up(row_bytes - kVectorBytes + 1, step_))),
         body_(mirroring(pixel_bytes, step_, kVectorBytes - step_)),
         tail_(mirroring(pixel_bytes, max(rest_, pixel_bytes), 0)) {}
 
@@ -113,7 +116,7 @@ void flip(const Flip& job, const MirrorRows& mirror) {
                       job.from.size[3],
                       upwards ? -job.from.stride[2] : job.from.stride[2],
                       job.to.stride[2]};
-      chosen && job.reverse_pixels ? mirror(rows) : copy_rows(rows);
+      chosen&& job.reverse_pixels ? mirror(rows) : copy_rows(rows);
       begin += rows.count;
       if (++plane == job.from.size[1]) {
         plane = 0;

@@ -23,8 +23,9 @@ WARPBOX_KERNEL flip_kernel(const Flip job, const RowTiling tiling, const Extent 
     const int64_t sample = (tiling.first_row() + run) / height / planes;
     const bool chosen = job.chosen[sample];
     mirrored[run] = chosen && job.reverse_pixels;
-    runs.sources[run] = job.from.at<uint8_t>(sample, plane, chosen && job.reverse_rows ? height - 1 - row : row) +
-                        (mirrored[run] ? row_bytes - first_byte - bytes : first_byte);
+    runs.sources[run] =
+        job.from.at<uint8_t>(sample, plane, chosen && job.reverse_rows ? height - 1 - row : row) +
+        (mirrored[run] ? row_bytes - first_byte - bytes : first_byte);
     runs.targets[run] = job.to.at<uint8_t>(sample, plane, row) + first_byte;
   }
   runs.stage(rows, bytes, extent);
@@ -51,14 +52,16 @@ WARPBOX_KERNEL flip_kernel(const Flip job, const RowTiling tiling, const Extent 
 
 void run(Cuda cuda, const Flip& given) {
   Flip job = given;
-  uint64_t multiples = reinterpret_cast<uintptr_t>(job.from.data) | reinterpret_cast<uintptr_t>(job.to.data) |
+  uint64_t multiples = reinterpret_cast<uintptr_t>(job.from.data) |
+                       reinterpret_cast<uintptr_t>(job.to.data) |
                        (job.reverse_pixels ? job.pixel_bytes : job.from.size[3]) | 8;
   for (int dim = 0; dim < 3; ++dim) multiples |= job.from.stride[dim] | job.to.stride[dim];
   const auto unit = static_cast<int>(multiples & -multiples);
   if (!job.reverse_pixels) job.pixel_bytes = unit;
 
   const auto [samples, planes, height, row_bytes] = job.from.size;
-  const RowTiling tiling(samples * planes * height, row_bytes / job.pixel_bytes, job.pixel_bytes, 1, 1);
+  const RowTiling tiling(samples * planes * height, row_bytes / job.pixel_bytes, job.pixel_bytes, 1,
+                         1);
   const auto kernel = unit == 1   ? flip_kernel<uint8_t>
                       : unit == 2 ? flip_kernel<uint16_t>
                       : unit == 4 ? flip_kernel<uint32_t>

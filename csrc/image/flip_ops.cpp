@@ -14,8 +14,10 @@ namespace {
 // Up to this size, what lies inside the flipped dimension moves as a pixel; beyond it, as a row.
 constexpr int64_t kMostPixelBytes = 32;
 
-// Empty if the strides do not fit the job's dimensions. `to` is dense, and `dim` has a size above 1.
-std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim, const Tensor& where) {
+// Empty if the strides do not fit the job's dimensions. `to` is dense, and `dim` has a size
+// above 1.
+std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim,
+                              const Tensor& where) {
   Spans spans = merged_spans(from, to, {dim, where.defined() ? 0 : -1});
   const int64_t run = take_dense_run(spans);
   if (spans.back().dim != dim) return std::nullopt;
@@ -35,19 +37,21 @@ std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim,
   std::ranges::copy_backward(spans, std::end(outer));
 
   Flip job{view_of<4>(from), view_of<4>(to), static_cast<int>(as_pixels ? run * element_bytes : 1),
-           !as_pixels, as_pixels, {view_of<1>(where), true}};
+           !as_pixels,       as_pixels,      {view_of<1>(where), true}};
   for (View<4>* view : {&job.from, &job.to}) {
     *view = {view->data, DType::kUInt8, {0, 0, 0, row_elements * element_bytes}, {0, 0, 0, 1}};
     for (int axis = 0; axis < 3; ++axis) {
       view->size[axis] = outer[axis].size;
-      view->stride[axis] = (view == &job.from ? outer[axis].from_stride : outer[axis].to_stride) * element_bytes;
+      view->stride[axis] =
+          (view == &job.from ? outer[axis].from_stride : outer[axis].to_stride) * element_bytes;
     }
   }
   return job;
 }
 
 void flip_into(const Tensor& from, const Tensor& to, int64_t dim, const Tensor& where) {
-  if (const std::optional<Flip> job = plan_flip(from, to, dim, where)) return execute(to.device(), *job);
+  if (const std::optional<Flip> job = plan_flip(from, to, dim, where))
+    return execute(to.device(), *job);
   if (from.strides() != to.strides()) return flip_into(stored_like(from, to), to, dim, where);
   // What remains is a batch whose samples are not outermost in memory.
   const Tensor flipped = allocate(to.sym_sizes(), to.scalar_type(), to);
@@ -73,7 +77,8 @@ Tensor flip(const Tensor& images, const std::optional<Tensor>& where) {
 
 // A flip is its own transpose.
 Derivative flip_derivative(const char* op) {
-  return {.save = [](const Values& arguments, c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
+  return {.save = [](const Values& arguments,
+                     c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
           .backward =
               [op](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
                 return Gradients{call(op, {grad, saved[0]})[0], {}};

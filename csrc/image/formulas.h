@@ -42,7 +42,8 @@ class Scaling {
   WARPBOX_INLINE V backward(V x, V grad) const {
     const V y = linear(x);
     if (activation_ == Activation::kLeakyRelu) grad = y <= 0 ? grad * negative_slope_ : grad;
-    if (activation_ == Activation::kRelu || activation_ == Activation::kRelu6) grad = y <= 0 ? V{} : grad;
+    if (activation_ == Activation::kRelu || activation_ == Activation::kRelu6)
+      grad = y <= 0 ? V{} : grad;
     if (activation_ == Activation::kRelu6) grad = y >= 6 ? V{} : grad;
     return grad * scale_;
   }

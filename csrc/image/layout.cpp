@@ -31,7 +31,8 @@ Spans merged_spans(const Tensor& from, const Tensor& to, std::array<int64_t, 2> 
   for (const Span& span : spans) {
     Span* outer = merged.empty() ? nullptr : &merged.back();
     if (outer != nullptr && outer->dim < 0 && span.dim < 0 &&
-        outer->from_stride == span.size * span.from_stride && outer->to_stride == span.size * span.to_stride) {
+        outer->from_stride == span.size * span.from_stride &&
+        outer->to_stride == span.size * span.to_stride) {
       *outer = {outer->size * span.size, span.from_stride, span.to_stride};
     } else {
       merged.push_back(span);
@@ -42,7 +43,8 @@ Spans merged_spans(const Tensor& from, const Tensor& to, std::array<int64_t, 2> 
 
 int64_t take_dense_run(Spans& spans) {
   if (spans.empty() || spans.back().dim >= 0) return 1;
-  return spans.back().from_stride == 1 && spans.back().to_stride == 1 ? spans.pop_back_val().size : 1;
+  return spans.back().from_stride == 1 && spans.back().to_stride == 1 ? spans.pop_back_val().size
+                                                                      : 1;
 }
 
 }  // namespace warpbox

@@ -18,7 +18,8 @@ constexpr int kMostPermutedChannels = 4;
 // Where the lanes of a group's vectors come from, counting through the vectors that it reads.
 template <class Real, int kChannels>
 struct Permutation {
-  Permutation(const FlipNormalize& job, int64_t first_channel, bool from_interleaved, bool to_interleaved) {
+  Permutation(const FlipNormalize& job, int64_t first_channel, bool from_interleaved,
+              bool to_interleaved) {
     constexpr int kPixels = kLanes<Real>;
     for (int element = 0; element < kChannels * kPixels; ++element) {
       const int channel = to_interleaved ? element % kChannels : element / kPixels;
@@ -29,15 +30,18 @@ struct Permutation {
       factor[vector][lane] = static_cast<Real>(job.factor[first_channel + channel]);
       for (const bool flipped : {false, true}) {
         const int source = flipped ? kPixels - 1 - pixel : pixel;
-        sources[flipped][vector][lane] = from_interleaved ? source * kChannels + channel : channel * kPixels + source;
+        sources[flipped][vector][lane] =
+            from_interleaved ? source * kChannels + channel : channel * kPixels + source;
       }
     }
   }
 
-  WARPBOX_INLINE Vector<Real> apply(const Array<Vector<Real>, kChannels>& read, bool flipped, int vector) const {
+  WARPBOX_INLINE Vector<Real> apply(const Array<Vector<Real>, kChannels>& read, bool flipped,
+                                    int vector) const {
     const LaneIndices<Real> source = sources[flipped][vector];
     const LaneIndices<Real> in_pair = source & (2 * kLanes<Real> - 1);
-    Vector<Real> values = kChannels == 1 ? permute(read[0], source) : permute(read[0], read[1 % kChannels], in_pair);
+    Vector<Real> values =
+        kChannels == 1 ? permute(read[0], source) : permute(read[0], read[1 % kChannels], in_pair);
     if constexpr (kChannels > 2) {
       values = source == in_pair ? values : permute(read[2], read[kChannels - 1], in_pair);
     }
@@ -56,7 +60,8 @@ void normalize_rows(const FlipNormalize& job, int64_t first_channel, int64_t beg
   const View<4> to = job.to;
   const bool from_interleaved = kChannels > 1 && is_interleaved(from);
   const bool to_interleaved = kChannels > 1 && is_interleaved(to);
-  const Permutation<Real, kChannels> permutation(job, first_channel, from_interleaved, to_interleaved);
+  const Permutation<Real, kChannels> permutation(job, first_channel, from_interleaved,
+                                                 to_interleaved);
   const int64_t height = from.size[2];
   const int64_t width = from.size[3];
 
@@ -91,7 +96,8 @@ void normalize_rows(const FlipNormalize& job, int64_t first_channel, int64_t beg
         for (int v = 0; v < kChannels; ++v) {
           const Vector<Real> values = permutation.apply(read, flipped, v);
           if (to_interleaved) {
-            store_narrowed(out + pixel * kChannels + v * kPixels, values, (count - pixel) * kChannels - v * kPixels);
+            store_narrowed(out + pixel * kChannels + v * kPixels, values,
+                           (count - pixel) * kChannels - v * kPixels);
           } else if (kChannels > 1 || to.stride[3] == 1) {
             store_narrowed(out + v * to.stride[1] + pixel, values, count - pixel);
           } else {
@@ -108,7 +114,8 @@ void normalize_rows(const FlipNormalize& job, int64_t first_channel, int64_t beg
 template <class Real, class To>
 void normalize_all(const FlipNormalize& job) {
   const auto [samples, channels, height, width] = job.from.size;
-  const bool together = channels <= kMostPermutedChannels && (is_interleaved(job.from) || is_interleaved(job.to));
+  const bool together =
+      channels <= kMostPermutedChannels && (is_interleaved(job.from) || is_interleaved(job.to));
   constexpr int64_t kElementsPerThread = 16384;
   const int64_t grain = kElementsPerThread / (channels * width);
   const int64_t count = channels;
@@ -128,7 +135,9 @@ void normalize_all(const FlipNormalize& job) {
 }  // namespace
 
 void run(Cpu /*cpu*/, const FlipNormalize& job) {
-  visit_types(job, [&]<class From, class To>(From, To) { normalize_all<NormalizeReal<From, To>, To>(job); });
+  visit_types(job, [&]<class From, class To>(From, To) {
+    normalize_all<NormalizeReal<From, To>, To>(job);
+  });
 }
 
 }  // namespace warpbox

@@ -9,7 +9,8 @@ namespace warpbox {
 namespace {
 
 template <class From, class To>
-WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling, const Extent extent) {
+WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling,
+                                const Extent extent) {
   using Real = NormalizeReal<From, To>;
   __shared__ Runs runs;
   __shared__ bool mirrored[kBlockThreads];
@@ -41,7 +42,8 @@ WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling,
                             job.hflip[sample] ? width - first - pixels : first));
     }
     if (channel < to_runs) {
-      runs.targets[line * to_runs + channel] = reinterpret_cast<uint8_t*>(job.to.at<To>(sample, channel, row, first));
+      runs.targets[line * to_runs + channel] =
+          reinterpret_cast<uint8_t*>(job.to.at<To>(sample, channel, row, first));
     }
   }
   const int from_step = channels / from_runs;
@@ -55,9 +57,11 @@ WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling,
     int pixel = mirrored[line] ? pixels - 1 - element / to_step : element / to_step;
     int channel = run % to_runs + element % to_step;
     return [=]() mutable {
-      const From* source = from_runs == 1 ? runs.staged<From>(line, from_bytes) + channel
-                                          : runs.staged<From>(line * from_runs + channel, from_bytes);
-      const Real value = normalize(widen<Real>(source[pixel * from_step]), offset[channel], factor[channel]);
+      const From* source = from_runs == 1
+                               ? runs.staged<From>(line, from_bytes) + channel
+                               : runs.staged<From>(line * from_runs + channel, from_bytes);
+      const Real value =
+          normalize(widen<Real>(source[pixel * from_step]), offset[channel], factor[channel]);
       if (to_step > 1) channel = channel + 1 == channels ? 0 : channel + 1;
       if (to_step == 1 || channel == 0) pixel += direction;
       return narrow<To>(value);

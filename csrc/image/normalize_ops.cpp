@@ -40,9 +40,11 @@ Tensor flip_normalize(const Tensor& images, at::ArrayRef<double> mean, at::Array
   checks.rank("images", images, "[N, C, H, W]", 4);
   for (const auto& [name, numbers] : {std::pair("mean", mean), std::pair("std", std)}) {
     if (expect(images.sym_size(1).sym_eq(std::ssize(numbers)))) continue;
-    checks.fail_value(name, c10::str("have a number for each of ", images.sym_size(1), " channels"), c10::str(numbers));
+    checks.fail_value(name, c10::str("have a number for each of ", images.sym_size(1), " channels"),
+                      c10::str(numbers));
   }
-  if (std::ranges::find(std, 0.0) != std.end()) checks.fail_value("std", "not hold a 0", c10::str(std));
+  if (std::ranges::find(std, 0.0) != std.end())
+    checks.fail_value("std", "not hold a 0", c10::str(std));
   for (const auto& [name, mask] : {std::pair("hflip", &hflip), std::pair("vflip", &vflip)}) {
     if (!*mask) continue;
     checks.typed(name, **mask, {at::kBool});
@@ -51,17 +53,25 @@ Tensor flip_normalize(const Tensor& images, at::ArrayRef<double> mean, at::Array
   checks.one_dtype_of("dtype", dtype, {at::kHalf, at::kBFloat16, at::kFloat, at::kDouble});
 
   const c10::SymIntArrayRef shape = images.sym_sizes();
-  Tensor out = channels_last
-                   ? allocate(shape, {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]}, dtype, images)
-                   : allocate(shape, dtype, images);
+  Tensor out =
+      channels_last
+          ? allocate(shape, {shape[1] * shape[2] * shape[3], 1, shape[1] * shape[3], shape[1]},
+                     dtype, images)
+          : allocate(shape, dtype, images);
   if (nothing_to_compute(out)) return out;
 
-  const FlipNormalize job{{}, {}, {view_of<1>(hflip.value_or(Tensor())), false}, {view_of<1>(vflip.value_or(Tensor())), false}};
+  const FlipNormalize job{{},
+                          {},
+                          {view_of<1>(hflip.value_or(Tensor())), false},
+                          {view_of<1>(vflip.value_or(Tensor())), false}};
   const int64_t channels = images.size(1);
   for (int64_t first = 0; first < channels; first += FlipNormalize::kMostChannels) {
     const int64_t count = tile_extent(channels, first, FlipNormalize::kMostChannels);
-    const auto group = [&](const Tensor& whole) { return count == channels ? whole : whole.narrow(1, first, count); };
-    normalize_into(group(images), group(out), mean.slice(first, count), std.slice(first, count), job);
+    const auto group = [&](const Tensor& whole) {
+      return count == channels ? whole : whole.narrow(1, first, count);
+    };
+    normalize_into(group(images), group(out), mean.slice(first, count), std.slice(first, count),
+                   job);
   }
   return out;
 }
@@ -74,7 +84,8 @@ Derivative flip_normalize_derivative() {
                 const Tensor images = std::exchange(arguments[kImages], c10::IValue()).toTensor();
                 arguments[kMean] = std::vector<double>(arguments[kMean].toListRef().size(), 0.0);
                 arguments[kDType] = images.scalar_type();
-                arguments[kChannelsLast] = TORCH_GUARD_OR_FALSE(images.sym_stride(1).sym_lt(images.sym_stride(3)));
+                arguments[kChannelsLast] =
+                    TORCH_GUARD_OR_FALSE(images.sym_stride(1).sym_lt(images.sym_stride(3)));
                 return arguments;
               },
           .backward =
@@ -87,9 +98,10 @@ Derivative flip_normalize_derivative() {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
-  define<flip_normalize>(library,
-                         "flip_normalize(Tensor images, float[] mean, float[] std, Tensor? hflip=None, "
-                         "Tensor? vflip=None, ScalarType dtype=float, bool channels_last=False) -> Tensor");
+  define<flip_normalize>(
+      library,
+      "flip_normalize(Tensor images, float[] mean, float[] std, Tensor? hflip=None, "
+      "Tensor? vflip=None, ScalarType dtype=float, bool channels_last=False) -> Tensor");
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {

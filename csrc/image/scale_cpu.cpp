@@ -37,7 +37,8 @@ void look_up(const Scaling<Real>& scaling, const void* from, void* to, int64_t c
   map<Real>(values, results, 256, scaling);
   const ByteTable table(reinterpret_cast<uint8_t*>(results));
   for (int64_t done = 0; done < count; done += kLanes<uint8_t>) {
-    store(static_cast<uint8_t*>(to) + done, table(load(static_cast<const uint8_t*>(from) + done, count - done)), count - done);
+    store(static_cast<uint8_t*>(to) + done,
+          table(load(static_cast<const uint8_t*>(from) + done, count - done)), count - done);
   }
 }
 #endif
@@ -59,7 +60,8 @@ void scale_run(const Scaling<Real> scaling, const void* from, void* to, int64_t 
 template <class Real>
 RunFunction<Real> direct_run(DType from, DType to) {
   if (from == kRealDType<Real>) {
-    return visit_dtype(to, []<class To>(To) -> RunFunction<Real> { return scale_run<Real, Real, To>; });
+    return visit_dtype(to,
+                       []<class To>(To) -> RunFunction<Real> { return scale_run<Real, Real, To>; });
   }
   return visit_dtype(from, [to, from]<class From>(From) -> RunFunction<Real> {
     if constexpr (sizeof(From) < sizeof(Real) || sizeof(Real) == sizeof(double)) {
@@ -122,7 +124,8 @@ void run(Cpu /*cpu*/, const ScaleBackward& job) {
       for (int64_t done = begin; done < end; done += kLanes<Real>) {
         const int64_t count = end - done;
         store_narrowed(out + done,
-                       scaling.backward(load_widened<Real>(x + done, count), load_widened<Real>(grad + done, count)),
+                       scaling.backward(load_widened<Real>(x + done, count),
+                                        load_widened<Real>(grad + done, count)),
                        count);
       }
     });

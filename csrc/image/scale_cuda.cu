@@ -28,7 +28,8 @@ __device__ __forceinline__ Array<Real, kWidth> load_some(const Stored* from, int
 }
 
 template <class Stored, class Real, int kWidth>
-__device__ __forceinline__ void store_some(Stored* to, const Array<Real, kWidth>& values, int count) {
+__device__ __forceinline__ void store_some(Stored* to, const Array<Real, kWidth>& values,
+                                           int count) {
   if (count == kWidth && Pack<Stored, kWidth>::fits(to)) return store_narrowed(to, values);
   WARPBOX_UNROLL
   for (int e = 0; e < kWidth; ++e) {
@@ -59,7 +60,8 @@ WARPBOX_KERNEL scale_kernel(const Scale job, const Scaling<Real> scaling, int64_
   WARPBOX_UNROLL
   for (int e = 0; e < kWidth; ++e) values[e] = scaling(values[e]);
   visit_dtype(job.to.dtype, [&]<class To>(To) {
-    if constexpr (sizeof(To) * kWidth <= 16) store_some(job.to.at<To>(plane, row) + first, values, count);
+    if constexpr (sizeof(To) * kWidth <= 16)
+      store_some(job.to.at<To>(plane, row) + first, values, count);
   });
 }
 
@@ -78,8 +80,9 @@ WARPBOX_KERNEL scale_backward_kernel(const ScaleBackward job, const Scaling<Real
 template <class Real, int kWidth>
 void launch_scale(Cuda cuda, const Scale& job) {
   const int64_t packs = ceil_div(job.from.size[2], kWidth);
-  launch(scale_kernel<Real, kWidth>, ceil_div(job.from.size[0] * job.from.size[1] * packs, kBlockThreads),
-         kBlockThreads, 0, cuda.stream, job, Scaling<Real>(job.options), packs);
+  launch(scale_kernel<Real, kWidth>,
+         ceil_div(job.from.size[0] * job.from.size[1] * packs, kBlockThreads), kBlockThreads, 0,
+         cuda.stream, job, Scaling<Real>(job.options), packs);
 }
 
 }  // namespace
@@ -96,8 +99,9 @@ void run(Cuda cuda, const Scale& job) {
 
 void run(Cuda cuda, const ScaleBackward& job) {
   visit_floating(job.x.dtype, [&]<class Stored>(Stored) {
-    launch(scale_backward_kernel<Stored>, ceil_div(job.x.size[0], kBlockThreads * 16 / sizeof(Stored)),
-           kBlockThreads, 0, cuda.stream, job, Scaling<RealOf<Stored>>(job.options));
+    launch(scale_backward_kernel<Stored>,
+           ceil_div(job.x.size[0], kBlockThreads * 16 / sizeof(Stored)), kBlockThreads, 0,
+           cuda.stream, job, Scaling<RealOf<Stored>>(job.options));
   });
 }
 

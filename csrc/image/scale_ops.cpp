@@ -25,20 +25,28 @@ void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options)
   const int64_t run = take_dense_run(spans);
   // Short runs are not worth a loop each, unless `out` itself is made of them.
   constexpr int64_t kShortestRun = 16;
-  if (!spans.empty() && (spans.size() > 2 || run < kShortestRun) && out.is_non_overlapping_and_dense()) {
+  if (!spans.empty() && (spans.size() > 2 || run < kShortestRun) &&
+      out.is_non_overlapping_and_dense()) {
     return scale_into(stored_like(x, out), out, options);
   }
   spans.insert(spans.begin(), 2 - spans.size(), Span{});
   Scale job{options, view_of<3>(x), view_of<3>(out)};
-  job.from = {job.from.data, job.from.dtype, {spans[0].size, spans[1].size, run}, {spans[0].from_stride, spans[1].from_stride, 1}};
-  job.to = {job.to.data, job.to.dtype, {spans[0].size, spans[1].size, run}, {spans[0].to_stride, spans[1].to_stride, 1}};
+  job.from = {job.from.data,
+              job.from.dtype,
+              {spans[0].size, spans[1].size, run},
+              {spans[0].from_stride, spans[1].from_stride, 1}};
+  job.to = {job.to.data,
+            job.to.dtype,
+            {spans[0].size, spans[1].size, run},
+            {spans[0].to_stride, spans[1].to_stride, 1}};
   execute(out.device(), job);
 }
 
 namespace {
 
-Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias, bool bias_after_scale,
-             std::string_view activation, double negative_slope, std::optional<at::ScalarType> dtype) {
+Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias,
+             bool bias_after_scale, std::string_view activation, double negative_slope,
+             std::optional<at::ScalarType> dtype) {
   const Checks checks("scale", "x", x);
   checks.real("x", x);
   const Activation function = parse_activation(checks, activation);
@@ -48,12 +56,14 @@ Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias, 
   checks.real_dtype("dtype", type);
   Tensor out = allocate_in_order_of(x, type);
   if (nothing_to_compute(out)) return out;
-  scale_into(x, out, {factor.toDouble(), bias.toDouble(), bias_after_scale, function, negative_slope});
+  scale_into(x, out,
+             {factor.toDouble(), bias.toDouble(), bias_after_scale, function, negative_slope});
   return out;
 }
 
-Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& factor, const at::Scalar& bias,
-                      bool bias_after_scale, std::string_view activation, double negative_slope) {
+Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& factor,
+                      const at::Scalar& bias, bool bias_after_scale, std::string_view activation,
+                      double negative_slope) {
   const Checks checks("_scale_backward", "x", x);
   checks.floating("x", x);
   checks.floating("grad", grad);
@@ -69,9 +79,11 @@ Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& fac
     const View<1> view = view_of<1>(tensor);
     return dense_view(view.data, view.dtype, tensor.numel());
   };
-  execute(out.device(),
-          ScaleBackward{{factor.toDouble(), bias.toDouble(), bias_after_scale, function, negative_slope},
-                        flat(dense_x), flat(dense_grad), flat(out)});
+  execute(out.device(), ScaleBackward{{factor.toDouble(), bias.toDouble(), bias_after_scale,
+                                       function, negative_slope},
+                                      flat(dense_x),
+                                      flat(dense_grad),
+                                      flat(out)});
   return out;
 }
 
@@ -108,8 +120,9 @@ Derivative scale_backward_derivative() {
           .backward =
               [](const Tensor& grad, Values saved, const std::vector<bool>& needed) {
                 saved[0] = grad;
-                return Gradients{needed[0] ? call("_scale_backward", std::move(saved))[0] : Tensor(),
-                                 needed[1] ? at::zeros_like(grad) : Tensor()};
+                return Gradients{
+                    needed[0] ? call("_scale_backward", std::move(saved))[0] : Tensor(),
+                    needed[1] ? at::zeros_like(grad) : Tensor()};
               }};
 }
 
@@ -117,9 +130,10 @@ Derivative scale_backward_derivative() {
 
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   // Under `float`, a learnable tensor would be taken for a number and silently lose its gradient.
-  define<scale>(library,
-                "scale(Tensor x, Scalar scale=1.0, Scalar bias=0.0, bool bias_after_scale=True, "
-                "str activation='none', float negative_slope=0.01, ScalarType? dtype=None) -> Tensor");
+  define<scale>(
+      library,
+      "scale(Tensor x, Scalar scale=1.0, Scalar bias=0.0, bool bias_after_scale=True, "
+      "str activation='none', float negative_slope=0.01, ScalarType? dtype=None) -> Tensor");
   define<scale_backward>(library,
                          "_scale_backward(Tensor grad, Tensor x, Scalar scale, Scalar bias, "
                          "bool bias_after_scale, str activation, float negative_slope) -> Tensor");

@@ -29,14 +29,17 @@ WARPBOX_KERNEL bound_kernel(const Tree<Real> tree, int level, int below) {
   const int64_t item = leaf ? thread_in_grid() : (node << below) + lane;
   const bool counts = leaf ? item < tree.count && !is_nan(*tree.at(item)) : lane < 1 << below;
   for (int axis = 0; axis < tree.dims; ++axis) {
-    const Real low = warp_min(counts ? (leaf ? tree.at(item) : tree.low(item))[axis] : kInfinity<Real>);
-    const Real high = -warp_min(counts ? -(leaf ? tree.at(item) : tree.high(item))[axis] : kInfinity<Real>);
+    const Real low =
+        warp_min(counts ? (leaf ? tree.at(item) : tree.low(item))[axis] : kInfinity<Real>);
+    const Real high =
+        -warp_min(counts ? -(leaf ? tree.at(item) : tree.high(item))[axis] : kInfinity<Real>);
     if (lane == 0) {
       tree.low(node)[axis] = low;
       tree.high(node)[axis] = high;
     }
   }
-  const int32_t least = warp_min(counts ? (leaf ? tree.points : tree.least_points)[item] : kNoPoint);
+  const int32_t least =
+      warp_min(counts ? (leaf ? tree.points : tree.least_points)[item] : kNoPoint);
   if (lane == 0) tree.least_points[node] = least;
 }
 
@@ -46,7 +49,8 @@ WARPBOX_KERNEL key_kernel(const Tree<Real> tree, const Clouds clouds, int level,
   if (thread_in_grid() >= tree.count) return;
   const auto place = static_cast<int32_t>(thread_in_grid());
   const int32_t node = (1 << level) + (place >> (tree.depth - level + tree.log_leaf));
-  const int64_t first = max(tree.run(node, level).begin, cloud_run(clouds, cloud_id(clouds, place)).begin);
+  const int64_t first =
+      max(tree.run(node, level).begin, cloud_run(clouds, cloud_id(clouds, place)).begin);
   keys[place] = first << 32 | tree.sort_key(node, tree.widest_axis(node), place);
 }
 
@@ -63,8 +67,8 @@ WARPBOX_KERNEL reorder_kernel(const Tree<Real> from, const int64_t* order, const
 template <class Real>
 void bound_level(Cuda cuda, const Tree<Real>& tree, int level) {
   for (int current = tree.depth, below = 0;; current -= below) {
-    launch(bound_kernel<Real>, ceil_div(int64_t{kWarpSize} << current, kBlockThreads), kBlockThreads, 0,
-           cuda.stream, tree, current, below);
+    launch(bound_kernel<Real>, ceil_div(int64_t{kWarpSize} << current, kBlockThreads),
+           kBlockThreads, 0, cuda.stream, tree, current, below);
     if (current == level) return;
     below = min(current - level, kLogWarp);
   }

@@ -36,9 +36,11 @@ class TreeBuilder {
     for (int level = 0;; ++level) {
       const int32_t first = 1 << level;
       const bool last = first >= wanted || level == tree_.depth;
-      const int64_t filled = ceil_div<int64_t>(tree_.count, int64_t{1} << (tree_.depth - level + kLogLeaf));
+      const int64_t filled =
+          ceil_div<int64_t>(tree_.count, int64_t{1} << (tree_.depth - level + kLogLeaf));
       const auto split_nodes = [&](int64_t begin, int64_t end) {
-        for (int64_t node = begin; node < end; ++node) split(static_cast<int32_t>(first + node), level, last);
+        for (int64_t node = begin; node < end; ++node)
+          split(static_cast<int32_t>(first + node), level, last);
       };
       parallel_for(filled, 1, split_nodes);
       split_nodes(filled, first);
@@ -123,7 +125,8 @@ class TreeBuilder {
   void fill_leaf(Run run) const {
     for (int64_t place = run.begin; place < run.end; ++place) {
       const int32_t point = tree_.points[place] = point_of(keys_[place]);
-      for (int axis = 0; axis < tree_.dims; ++axis) ordered_[place * tree_.dims + axis] = tree_.at(point)[axis];
+      for (int axis = 0; axis < tree_.dims; ++axis)
+        ordered_[place * tree_.dims + axis] = tree_.at(point)[axis];
     }
   }
 

@@ -41,7 +41,8 @@ class SortedLists {
  public:
   using Item = Neighbor<Vector<Real>, LaneIndices<Real>>;
 
-  WARPBOX_INLINE SortedLists(Item* slots, int64_t /*stride*/, int32_t size) : slots_(slots), size_(size) {
+  WARPBOX_INLINE SortedLists(Item* slots, int64_t /*stride*/, int32_t size)
+      : slots_(slots), size_(size) {
     for (int32_t slot = 0; slot < size; ++slot) slots_[slot] = worst_;
   }
 
@@ -87,7 +88,8 @@ void search_packet(const Knn& job, const Tree<Real> tree, const Tree<Real>& quer
     if (query.number < cloud.begin || query.number >= cloud.end || job.queries.positions) {
       cloud = cloud_run(job.points, query.id);
     }
-    for (int axis = 0; axis < tree.dims; ++axis) lane_of(coordinates[axis], lane) = query.coordinates[axis];
+    for (int axis = 0; axis < tree.dims; ++axis)
+      lane_of(coordinates[axis], lane) = query.coordinates[axis];
     lane_of(packet.begin, lane) = query.finite ? cloud.begin : 0;
     lane_of(packet.end, lane) = query.finite ? cloud.end : 0;
     lane_of(packet.own_point, lane) = query.own_point;
@@ -111,7 +113,8 @@ void search_all(Cpu cpu, const Knn& job, const Tree<Real>& tree, const Tree<Real
   constexpr int kQueriesPerTurn = 256;
   const int64_t turns = ceil_div(queries.count, kQueriesPerTurn);
   const int64_t threads = min<int64_t>(thread_count(), turns);
-  const int64_t slot_count = slots_needed(job) + 8;  // The spare ones keep threads' cache lines apart.
+  const int64_t slot_count =
+      slots_needed(job) + 8;  // The spare ones keep threads' cache lines apart.
   const int64_t axis_count = tree.dims + 16;
   auto* slots = cpu.workspace->allocate<typename Best::Item>(threads * slot_count);
   auto* coordinates = cpu.workspace->allocate<typename Lanes::V>(threads * axis_count);
@@ -142,7 +145,8 @@ void run(Cpu /*cpu*/, const FindUnsortedId& job) {
 void run(Cpu cpu, const Knn& job) {
   visit_real(job.distances.dtype, [&]<class Real>(Real) {
     const Tree<Real> tree = TreeBuilder<Real>(cpu, job.points).build();
-    const Tree<Real> queries = job.queries.positions ? TreeBuilder<Real>(cpu, job.queries).build() : tree;
+    const Tree<Real> queries =
+        job.queries.positions ? TreeBuilder<Real>(cpu, job.queries).build() : tree;
     if (slots_needed(job) <= kLongestSortedList) {
       search_all<VectorLanes<Real>, SortedLists<Real>>(cpu, job, tree, queries);
     } else {

@@ -16,12 +16,15 @@ template <class Real>
 struct WarpLanes {
   using V = Real;
   using I = int32_t;
-  __device__ __forceinline__ static int count(bool holds) { return __popc(__ballot_sync(kWholeWarp, holds)); }
+  __device__ __forceinline__ static int count(bool holds) {
+    return __popc(__ballot_sync(kWholeWarp, holds));
+  }
 };
 
 WARPBOX_KERNEL check_kernel(const Indices ids) {
   const int64_t place = thread_in_grid() + 1;
-  if (place < ids.size && ids[place] < ids[place - 1]) device_fail("warpbox.knn: cloud ids must be sorted");
+  if (place < ids.size && ids[place] < ids[place - 1])
+    device_fail("warpbox.knn: cloud ids must be sorted");
 }
 
 // A block's heaps are interleaved, in shared memory unless they are given in `global_heaps`.
@@ -33,9 +36,11 @@ WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Re
                                         : dynamic_shared<Neighbor<Real, int32_t>>();
   const int lane = thread_in_block() % kWarpSize;
   for (int64_t place = thread_in_grid(); place - lane < queries.count; place += threads_in_grid()) {
-    const Query<Real> query(job, queries, static_cast<int32_t>(min<int64_t>(place, queries.count - 1)));
+    const Query<Real> query(job, queries,
+                            static_cast<int32_t>(min<int64_t>(place, queries.count - 1)));
     const Run cloud = query.finite ? cloud_run(job.points, query.id) : Run{0, 0};
-    Packet<WarpLanes<Real>, kDims> packet{{}, query.coordinates, cloud.begin, cloud.end, query.own_point};
+    Packet<WarpLanes<Real>, kDims> packet{
+        {}, query.coordinates, cloud.begin, cloud.end, query.own_point};
     if constexpr (kDims > 0) {
       WARPBOX_UNROLL
       for (int axis = 0; axis < kDims; ++axis) packet.held[axis] = query.coordinates[axis];

@@ -20,7 +20,8 @@ void check_ids(const Checks& checks, const char* name, const Tensor& ids, const 
   execute(ids.device(), FindUnsortedId{view_of<1>(ids), &place});
   if (place == 0) return;
   checks.fail_index(name, "be sorted",
-                    c10::str(ids[place].item().toLong(), " after ", ids[place - 1].item().toLong(), " at place ", place));
+                    c10::str(ids[place].item().toLong(), " after ", ids[place - 1].item().toLong(),
+                             " at place ", place));
 }
 
 Clouds clouds_of(const Tensor& positions, const std::optional<Tensor>& ids) {
@@ -28,7 +29,8 @@ Clouds clouds_of(const Tensor& positions, const std::optional<Tensor>& ids) {
 }
 
 std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLINT(performance-*)
-                               const std::optional<Tensor>& query, const std::optional<Tensor>& batch,
+                               const std::optional<Tensor>& query,
+                               const std::optional<Tensor>& batch,
                                const std::optional<Tensor>& query_batch) {
   const Checks checks("knn", "positions", positions);
   checks.floating("positions", positions);
@@ -67,8 +69,9 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLIN
     } else {
       const Tensor points = positions.to(real);
       const Tensor queries = query ? query->to(real) : Tensor();
-      execute(points.device(), Knn{clouds_of(points, batch), clouds_of(queries, query_batch),
-                                   view_of<3>(neighbors).transposed(), view_of<3>(distances).transposed()});
+      execute(points.device(),
+              Knn{clouds_of(points, batch), clouds_of(queries, query_batch),
+                  view_of<3>(neighbors).transposed(), view_of<3>(distances).transposed()});
     }
   }
   if (real == positions.scalar_type()) return {neighbors, distances};

@@ -108,7 +108,8 @@ WARPBOX_INLINE void search(const Tree<Real>& tree, const Packet<Lanes, kDims>& p
         const V squared = packet.to_point(tree, place);
         if (Lanes::count(squared <= best.worst().squared_distance) == 0) continue;
         const I point = splat<I>(tree.points[place]);
-        const auto allowed = (packet.begin <= place) & (packet.end > place) & (packet.own_point != point);
+        const auto allowed =
+            (packet.begin <= place) & (packet.end > place) & (packet.own_point != point);
         best.insert({allowed ? squared : splat<V>(kNan<Real>), point});
       }
     }
@@ -175,7 +176,9 @@ class NeighborHeap {
 template <class Real>
 struct Query {
   WARPBOX_INLINE Query(const Knn& job, const Tree<Real>& queries, int32_t place)
-      : coordinates(queries.at(place)), number(queries.points[place]), finite(!is_nan(*coordinates)) {
+      : coordinates(queries.at(place)),
+        number(queries.points[place]),
+        finite(!is_nan(*coordinates)) {
     own_point = job.queries.positions ? -1 : number;
     id = cloud_id(job.queries.positions ? job.queries : job.points, number);
   }
@@ -192,7 +195,8 @@ struct Query {
       Neighbor<Real, int32_t> neighbor{kInfinity<Real>, kNoPoint};
       if (finite && slot < own) neighbor = {0, own_point};
       if (slot >= own && slot - own < found) neighbor = nearest(slot - own);
-      points[slot] = neighbor.point == kNoPoint ? -1 : static_cast<int32_t>(neighbor.point - first_point);
+      points[slot] =
+          neighbor.point == kNoPoint ? -1 : static_cast<int32_t>(neighbor.point - first_point);
       distances[slot] = std::sqrt(neighbor.squared_distance);
     }
   }

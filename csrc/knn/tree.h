@@ -31,7 +31,8 @@ struct Run {
 
 // Points are numbered through all batch items.
 WARPBOX_INLINE int64_t cloud_id(const Clouds& clouds, int32_t point) {
-  return clouds.ids ? indices_of(clouds.ids)[point] : point / static_cast<int32_t>(clouds.positions.size[1]);
+  return clouds.ids ? indices_of(clouds.ids)[point]
+                    : point / static_cast<int32_t>(clouds.positions.size[1]);
 }
 
 WARPBOX_INLINE Run cloud_run(const Clouds& clouds, int64_t id) {
@@ -82,7 +83,8 @@ struct Tree {
   WARPBOX_INLINE int widest_axis(int32_t node) const {
     int widest = 0;
     for (int axis = 1; axis < dims; ++axis) {
-      if (high(node)[axis] - low(node)[axis] > high(node)[widest] - low(node)[widest]) widest = axis;
+      if (high(node)[axis] - low(node)[axis] > high(node)[widest] - low(node)[widest])
+        widest = axis;
     }
     return widest;
   }

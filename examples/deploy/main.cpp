@@ -1,4 +1,5 @@
-// Prepares an image with GpuMat, and takes a saved model through a few steps of training. No Python.
+// Prepares an image with GpuMat, and takes a saved model through a few steps of training. No
+// Python.
 #include <gpumat/gpumat.h>
 #include <torch/script.h>
 

@@ -1,4 +1,4 @@
-"""The IoU family, its losses and matching. See docs/boxes.md for the formulas and the edge cases."""
+"""The IoU family, its losses and matching. See docs/boxes.md for formulas and edge cases."""
 
 import torch
 from torch import Tensor

@@ -33,7 +33,7 @@ class _TensorFlip(nn.Module):
 
 
 class _RandomFlip(v2.Transform):  # type: ignore[misc]
-    """Goes before one of torchvision's flips, which then sees only boxes, keypoints and PIL images."""
+    """Goes before a torchvision flip, which then sees only boxes, keypoints and PIL images."""
 
     _horizontal: bool
 
@@ -83,7 +83,8 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
         if not isinstance(targets, list | tuple) or len(targets) != len(where):
             got = len(targets) if isinstance(targets, list | tuple) else type(targets).__name__
             raise ValueError(
-                f"{self._name()}: targets must be a list of {len(where)}, one for each image, but got {got}"
+                f"{self._name()}: targets must be a list of {len(where)}, one for each image, "
+                f"but got {got}"
             )
         geometric = (tv_tensors.TVTensor, PIL.Image.Image)
         return [

@@ -22,7 +22,8 @@ template <class Job>
 bool add_runner() {
   const Runner runner = [](warpbox::Cuda cuda, const void* job) {
 #ifdef EMULATOR_SANITIZE
-    if (cuda.multiprocessors == 0) return run(warpbox::Portable{cuda.workspace}, *static_cast<const Job*>(job));
+    if (cuda.multiprocessors == 0)
+      return run(warpbox::Portable{cuda.workspace}, *static_cast<const Job*>(job));
 #endif
     run(cuda, *static_cast<const Job*>(job));
   };
@@ -59,7 +60,7 @@ int multiprocessors = 0;
 // Declaring a job's kernels here also registers them.
 #undef WARPBOX_DECLARE_KERNELS
 #define WARPBOX_DECLARE_KERNELS(Job) \
-  void run(Portable, const Job&); \
+  void run(Portable, const Job&);    \
   void run(Cuda, const Job&);        \
   [[maybe_unused]] const bool k##Job##Added = add_runner<Job>()
 

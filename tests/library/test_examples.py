@@ -45,9 +45,8 @@ def annotation(folder, xmin):
     (folder / "Annotations").mkdir()
     (folder / "JPEGImages").mkdir()
     (folder / "JPEGImages/a.JPG").touch()
-    (folder / "Annotations/a.xml").write_text(
-        f"<annotation><object>{part}<name> cell </name><bndbox>{corners}</bndbox></object></annotation>"
-    )
+    item = f"<object>{part}<name> cell </name><bndbox>{corners}</bndbox></object>"
+    (folder / "Annotations/a.xml").write_text(f"<annotation>{item}</annotation>")
     return folder
 
 

@@ -60,7 +60,9 @@ class ByteTable {
   using Words = Vector<uint16_t>;
 
  public:
-  WARPBOX_INLINE explicit ByteTable(const uint8_t* entries) { std::memcpy(quarters_, entries, 256); }
+  WARPBOX_INLINE explicit ByteTable(const uint8_t* entries) {
+    std::memcpy(quarters_, entries, 256);
+  }
 
   WARPBOX_INLINE Bytes operator()(Bytes bytes) const {
     const auto words = reinterpret_cast<Words>(bytes);
@@ -74,8 +76,9 @@ class ByteTable {
   // The two adjacent entries among which is that of each word's high byte.
   WARPBOX_INLINE Words pair_for(Words words) const {
     const Words place = words >> 9;
-    return reinterpret_cast<Vector<int16_t>>(words) < 0 ? permute(quarters_[2], quarters_[3], place & 63)
-                                                        : permute(quarters_[0], quarters_[1], place & 63);
+    return reinterpret_cast<Vector<int16_t>>(words) < 0
+               ? permute(quarters_[2], quarters_[3], place & 63)
+               : permute(quarters_[0], quarters_[1], place & 63);
   }
 
   Words quarters_[4];

@@ -65,7 +65,8 @@ WARPBOX_INLINE auto narrow_lanes(V vector) {
       return resize_lanes<Result>(reinterpret_cast<Integers>(WARPBOX_X86(cvtps_epi32)(inside)));
     }
 #endif
-    return resize_lanes<Result>(__builtin_convertvector(Saturation<Stored, V>::rounded(vector), Integers));
+    return resize_lanes<Result>(
+        __builtin_convertvector(Saturation<Stored, V>::rounded(vector), Integers));
   } else {
     using Range = Saturation<Stored, V>;
     const auto whole = __builtin_convertvector(Range::rounded(vector), Result);

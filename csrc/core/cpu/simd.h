@@ -101,7 +101,8 @@ WARPBOX_INLINE Array<Vector<T>, kFields> load_records(const T* from, int64_t cou
     }
     return deinterleave(vectors);
   } else {
-    for (int field = 0; field < kFields; ++field) vectors[field] = load_strided(from + field, kFields, count);
+    for (int field = 0; field < kFields; ++field)
+      vectors[field] = load_strided(from + field, kFields, count);
     return vectors;
   }
 }
@@ -111,7 +112,8 @@ template <int kFields, class T>
 WARPBOX_INLINE void store_records(T* to, Array<Vector<T>, kFields> fields, int64_t count) {
   if constexpr (!std::has_single_bit(unsigned{kFields})) {
     for (int lane = 0; lane < min<int64_t>(count, kLanes<T>); ++lane) {
-      for (int field = 0; field < kFields; ++field) to[lane * kFields + field] = fields[field][lane];
+      for (int field = 0; field < kFields; ++field)
+        to[lane * kFields + field] = fields[field][lane];
     }
     return;
   }

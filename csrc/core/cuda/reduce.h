@@ -1,4 +1,5 @@
-// Reductions whose order depends only on the launch configuration, so that every run gives the same bits.
+// Reductions whose order depends only on the launch configuration, so that every run gives the same
+// bits.
 #pragma once
 
 #include <cstdint>

@@ -11,7 +11,7 @@ Rule = Callable[..., Any]
 def rule(name: str, as_given: Sequence[str] = ()) -> Callable[[Rule], Rule]:
     """Registers a rule that gets every argument, with the mapped dimension first in each tensor.
 
-    A tensor that is not mapped is expanded to have that dimension, unless it is named in `as_given`.
+    A tensor that is not mapped is expanded to have that dimension, unless `as_given` names it.
     """
     parameters = getattr(ops, name).default._schema.arguments
 
