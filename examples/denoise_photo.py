@@ -44,8 +44,8 @@ def main() -> None:
 
     sample = voc.load(options.data)[0]
     original = np.asarray(sample.open_image())[..., ::-1]  # BGR, as OpenCV reads it
-    noisy = np.random.default_rng(0).normal(original, options.noise)
-    noisy = noisy.round().clip(0, 255).astype(np.uint8)
+    levels = np.random.default_rng(0).normal(original, options.noise)
+    noisy = levels.round().clip(0, 255).astype(np.uint8)
 
     mat = gpumat.GpuMat(noisy, device=options.device)
     strength = 0.7 * options.noise  # Lab's channels each get a part of the noise.
