@@ -1,6 +1,7 @@
 // The convolution and its gradients in CUDA: gather a chunk's moments, and let cuBLAS multiply.
 #include <cstdint>
 
+#include "core/cuda/reduce.h"
 #include "flex/cuda_rows.h"
 #include "flex/formulas.h"
 #include "flex/jobs.h"
@@ -67,9 +68,7 @@ WARPBOX_KERNEL dot_kernel(const Chunk chunk, const Real* products, const View<2>
     for (int64_t column = lane; column < columns; column += kWarpSize) {
       dot = multiply_add(product[column], widen<Real>(other.at<Stored>(row)[column]), dot);
     }
-    for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
-      dot += __shfl_xor_sync(kWholeWarp, dot, distance);
-    }
+    dot = warp_sum(dot);
     if (lane == 0) *out.at<Real>(row / chunk.targets, row % chunk.targets, axis) = sign * dot;
   }
 }
@@ -100,7 +99,7 @@ class MomentChunks {
 
  private:
   void gather(const Chunk& chunk) const {
-    visit_packs({moments_.features}, [&]<class Stored, int kWidth>() {
+    visit_packs({moments_.features}, [&]<class Stored, int kWidth> {
       launch_rows<kWidth>(moments_.positions.dtype == DType::kDouble
                               ? moments_kernel<Stored, double, kWidth>
                               : moments_kernel<Stored, float, kWidth>,
@@ -115,29 +114,32 @@ class MomentChunks {
   View<2> scratch_;
 };
 
-int64_t row_bytes(const View<3>& view) { return view.size[2] * element_size(view.dtype); }
+// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16.
+DType product_dtype(DType features) { return features == DType::kHalf ? DType::kFloat : features; }
 
 }  // namespace
 
 void run(Cuda cuda, const Convolve& job) {
   const int dims = job.moments.dims();
   const auto [channels, columns] = job.bias.size;
-  const View<3> weights = allocate_view(cuda, job.out.dtype, dims + 1, channels, columns);
+  const DType dtype = product_dtype(job.out.dtype);
+  const View<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
   if (dims > 0) cuda.workspace->copy(job.theta, weights.narrowed(0, 0, dims));
   cuda.workspace->copy(job.bias.batched(), weights.narrowed(0, dims, 1));
 
-  const MomentChunks chunks(cuda, job.moments, job.out.dtype, row_bytes(job.out));
+  const MomentChunks chunks(cuda, job.moments, dtype, columns * element_size(dtype));
   const View<2> matrix = dense_view(weights.data, weights.dtype, chunks.columns(), columns);
-  const ChunkMatrix out(cuda, chunks.chunking(), job.out);
+  const ChunkMatrix out(cuda, chunks.chunking(), job.out, dtype);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
     out.write(chunk, [&](const View<2>& rows) { cuda.workspace->multiply(moments, matrix, rows); });
   });
 }
 
 void run(Cuda cuda, const WeightGradient& job) {
-  const MomentChunks chunks(cuda, job.moments, job.other.dtype, row_bytes(job.other));
+  const DType dtype = product_dtype(job.other.dtype);
+  const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
   const View<2> sum = dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
-  const ChunkMatrix other(cuda, chunks.chunking(), job.other);
+  const ChunkMatrix other(cuda, chunks.chunking(), job.other, dtype);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
     cuda.workspace->multiply_add(moments.transposed(), other.read(chunk), sum);
   });

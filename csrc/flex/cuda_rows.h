@@ -53,17 +53,20 @@ class Chunking {
   int64_t batch_step_, target_step_;
 };
 
-// A chunk of a [B, targets, C] array as a dense [rows, C] matrix, through a copy if it is not one.
+// A chunk of a [B, targets, C] array as a dense [rows, C] matrix of `dtype`, through a copy if it
+// is not one.
 class ChunkMatrix {
  public:
   ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3>& whole)
-      : workspace_(cuda.workspace), whole_(whole) {
+      : ChunkMatrix(cuda, chunking, whole, whole.dtype) {}
+
+  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3>& whole, DType dtype)
+      : workspace_(cuda.workspace), whole_(whole), dtype_(dtype) {
     const auto [batches, targets, channels] = whole.size;
     const bool dense = (channels == 1 || whole.stride[2] == 1) && whole.stride[1] == channels &&
                        (batches == 1 || whole.stride[0] == targets * channels);
-    if (dense) return;
-    staging_ =
-        workspace_->allocate_bytes(chunking.most_rows() * channels * element_size(whole.dtype));
+    if (dense && dtype == whole.dtype) return;
+    staging_ = workspace_->allocate_bytes(chunking.most_rows() * channels * element_size(dtype));
   }
 
   View<2> read(const Chunk& chunk) const {
@@ -80,15 +83,16 @@ class ChunkMatrix {
 
  private:
   View<3> staged(const Chunk& chunk) const {
-    return dense_view(staging_, whole_.dtype, chunk.batches, chunk.targets, whole_.size[2]);
+    return dense_view(staging_, dtype_, chunk.batches, chunk.targets, whole_.size[2]);
   }
   View<2> matrix(const Chunk& chunk) const {
     void* data = staging_ != nullptr ? staging_ : chunk.of(whole_).data;
-    return dense_view(data, whole_.dtype, chunk.rows(), whole_.size[2]);
+    return dense_view(data, dtype_, chunk.rows(), whole_.size[2]);
   }
 
   Workspace* workspace_;
   View<3> whole_;
+  DType dtype_;
   void* staging_ = nullptr;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "core/cpu/parallel.h"
 #include "core/cpu/simd.h"

@@ -81,7 +81,7 @@ void run(Cuda cuda, const Pool& job) {
   const Chunking chunking = chunking_for(cuda, job.graph, features.size[2]);
   const ChunkMatrix values(cuda, chunking, job.values);
   const ChunkMatrix argmax(cuda, chunking, job.argmax);
-  visit_packs({features}, [&]<class Stored, int kWidth>() {
+  visit_packs({features}, [&]<class Stored, int kWidth> {
     chunking.for_each([&](const Chunk& chunk) {
       values.write(chunk, [&](const View<2>& value_rows) {
         argmax.write(chunk, [&](const View<2>& argmax_rows) {
@@ -99,7 +99,7 @@ void run(Cuda cuda, const PoolBackward& job) {
   const SourceLists lists = source_lists(cuda, job.graph);
   const Chunking chunking = chunking_for(cuda, job.graph, grad.size[2]);
   const ChunkMatrix out(cuda, chunking, job.grad_features);
-  visit_packs({grad, argmax}, [&]<class Stored, int kWidth>() {
+  visit_packs({grad, argmax}, [&]<class Stored, int kWidth> {
     chunking.for_each([&](const Chunk& chunk) {
       out.write(chunk, [&](const View<2>& rows) {
         launch_rows<kWidth>(unpool_kernel<Stored, kWidth>, cuda, chunk, grad.size[2], lists, grad,

@@ -234,6 +234,20 @@ def test_pooling_with_ties_repeats_nan_and_infinity(device, channels, dtype, lay
     )
 
 
+@both_convolutions
+def test_float16_moments_and_sums_may_exceed_float16(device, name):
+    """Points 5,000 apart name each other. A moment is ±100,000, and bias's gradient 80,000."""
+    count = 4000
+    points = torch.arange(count, device=device)[None, None]
+    features = torch.full((1, 1, count), 20.0, dtype=torch.float16, device=device)
+    theta = torch.full((1, 1, 1), 1 / 5000, device=device)
+    bias = torch.ones(1, 1, device=device, requires_grad=True)
+    out = getattr(warpbox, name)(features, points % 2 * 5000.0, points ^ 1, theta, bias)
+    out.backward(torch.ones_like(out))
+    assert sorted(out[0, 0, :2].tolist()) == pytest.approx([0, 40], abs=1e-5)
+    assert bias.grad.item() == 80_000
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=dtype_id)
 def test_cpu_results_are_rounded_as_torch_rounds(dtype):
     """Weights of any size on a feature of 1, among them halfway cases, subnormals and overflow."""

@@ -19,15 +19,22 @@ __device__ __forceinline__ T warp_min(T value) {
   return value;
 }
 
+// Likewise, over the lanes that are equal modulo `width`, a power of two.
+template <class Real>
+__device__ __forceinline__ Real warp_sum(Real value, int width = 1) {
+  for (int distance = kWarpSize / 2; distance >= width; distance /= 2) {
+    value += __shfl_xor_sync(kWholeWarp, value, distance);
+  }
+  return value;
+}
+
 // Sums over the threads whose indices are equal modulo `width`, a power of two. All kBlockThreads
 // threads call it, and the first `width` get the sums. It is static because AddressSanitizer
 // guards the emulated shared memory of local templates only.
 template <class Real>
 static __device__ Real block_sum(Real value, int width) {
   __shared__ Real partial[kBlockThreads];
-  for (int distance = kWarpSize / 2; distance >= width; distance /= 2) {
-    value += __shfl_xor_sync(kWholeWarp, value, distance);
-  }
+  value = warp_sum(value, width);
   const int thread = thread_in_block();
   partial[thread] = value;
   __syncthreads();
