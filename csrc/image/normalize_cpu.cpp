@@ -3,6 +3,7 @@
 // A piece of a row is widened into the L1 cache as it is stored. From there a vector's worth of
 // pixels, one vector for each channel, is permuted into the result's order, flip included.
 #include <cstdint>
+#include <initializer_list>
 
 #include "core/cpu/parallel.h"
 #include "core/cpu/read.h"

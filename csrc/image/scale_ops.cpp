@@ -45,25 +45,29 @@ void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options)
 namespace {
 
 Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias,
-             bool bias_after_scale, std::string_view activation, double negative_slope,
+             bool bias_after_scale, std::string_view activation, const at::Scalar& negative_slope,
              std::optional<at::ScalarType> dtype) {
   const Checks checks("scale", "x", x);
   checks.real("x", x);
   const Activation function = parse_activation(checks, activation);
   if (factor.isComplex()) checks.fail_value("scale", "be a real number", "a complex one");
   if (bias.isComplex()) checks.fail_value("bias", "be a real number", "a complex one");
+  if (negative_slope.isComplex()) {
+    checks.fail_value("negative_slope", "be a real number", "a complex one");
+  }
   const at::ScalarType type = dtype.value_or(x.is_floating_point() ? x.scalar_type() : at::kFloat);
   checks.real_dtype("dtype", type);
   Tensor out = allocate_in_order_of(x, type);
   if (nothing_to_compute(out)) return out;
-  scale_into(x, out,
-             {factor.toDouble(), bias.toDouble(), bias_after_scale, function, negative_slope});
+  scale_into(
+      x, out,
+      {factor.toDouble(), bias.toDouble(), bias_after_scale, function, negative_slope.toDouble()});
   return out;
 }
 
 Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& factor,
                       const at::Scalar& bias, bool bias_after_scale, std::string_view activation,
-                      double negative_slope) {
+                      const at::Scalar& negative_slope) {
   const Checks checks("_scale_backward", "x", x);
   checks.floating("x", x);
   checks.floating("grad", grad);
@@ -80,7 +84,7 @@ Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& fac
     return dense_view(view.data, view.dtype, tensor.numel());
   };
   execute(out.device(), ScaleBackward{{factor.toDouble(), bias.toDouble(), bias_after_scale,
-                                       function, negative_slope},
+                                       function, negative_slope.toDouble()},
                                       flat(dense_x),
                                       flat(dense_grad),
                                       flat(out)});
@@ -133,10 +137,10 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   define<scale>(
       library,
       "scale(Tensor x, Scalar scale=1.0, Scalar bias=0.0, bool bias_after_scale=True, "
-      "str activation='none', float negative_slope=0.01, ScalarType? dtype=None) -> Tensor");
+      "str activation='none', Scalar negative_slope=0.01, ScalarType? dtype=None) -> Tensor");
   define<scale_backward>(library,
                          "_scale_backward(Tensor grad, Tensor x, Scalar scale, Scalar bias, "
-                         "bool bias_after_scale, str activation, float negative_slope) -> Tensor");
+                         "bool bias_after_scale, str activation, Scalar negative_slope) -> Tensor");
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {

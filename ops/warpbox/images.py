@@ -29,7 +29,7 @@ def scale(
     """`scale * x + bias`, or `scale * (x + bias)`, then an activation and a cast, in one pass.
 
     Args:
-        scale, bias: Numbers. A tensor is refused, since it would get no gradient.
+        scale, bias, negative_slope: Numbers. A tensor is refused, since it would get no gradient.
         activation: "none", "relu", "relu6" or "leaky_relu".
         dtype: By default that of `x`, or float32 for integers. An integer dtype rounds half to
             even and saturates, with NaN as 0.

@@ -50,6 +50,7 @@ CALLS = {
     "must divide into 4 rows": lambda dst: dst.reshape(4),
     "mask must be 4 rows": lambda dst: dst.setTo(1, zeros(4, 6)),
     "mask must be 2 rows": lambda dst: zeros(2, 2).copyTo(zeros(3, 2, dtype="u1"), dst),
+    "s must be a number, but got NoneType": lambda dst: dst.setTo(None),
     "1 to 4 numbers": lambda dst: dst.setTo([1] * 5),
     "named dst= or mask=": lambda dst: zeros(4, 6).copyTo(dst, gpumat.Stream()),
     "dst must be given once": lambda dst: zeros(4, 6).convertTo(0, GpuMat(), dst=dst),

@@ -109,7 +109,7 @@ def test_gradient_through_a_cast(device, activation):
     assert not warpbox.scale(x, dtype=torch.int32).requires_grad
 
 
-@pytest.mark.parametrize("name", ["scale", "bias"])
+@pytest.mark.parametrize("name", ["scale", "bias", "negative_slope"])
 def test_learnable_number_is_refused(name):
     with pytest.raises(
         RuntimeError, match=f"Expected a value of type 'number' for argument '{name}'"

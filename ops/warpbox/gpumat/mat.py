@@ -142,7 +142,7 @@ class GpuMat(Header):
         names = with_stream_named(["mask"], arguments)
         given = bind("setTo", names, arguments, mask=mask, stream=stream)
         self._native.set_to(
-            np.asarray(s, np.float64).ravel().tolist(),
+            [as_float("setTo", s=number)[0] for number in np.ravel(s).tolist()],
             GpuMat._unwrap_optional("setTo", "mask", given.get("mask")),
             Stream._unwrap_optional("setTo", "stream", given.get("stream")),
         )
