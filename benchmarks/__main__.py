@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import re
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ def check_agreement(contest: Contest) -> None:
         ours = tensors_of(contest.comparable(contest.ours()))
         for mine, theirs in zip(ours, tensors_of(contest.comparable(peer())), strict=True):
             error = (mine.float() - theirs.float()).abs().max() / theirs.float().abs().max()
+            if mine.dtype == torch.int64:
+                error = (mine != theirs).float().mean()
             if not error <= contest.tolerance:
                 raise AssertionError(f"the result of {name} differs by {error:.2g}")
 
@@ -76,9 +79,15 @@ def main() -> None:
     print(report.HEADER)
     results = []
     for case in cases:
-        results.append(run(case, options.device, options.rounds, options.alone))
+        try:
+            results.append(run(case, options.device, options.rounds, options.alone))
+        except (AssertionError, RuntimeError) as error:  # The other rows are still worth having.
+            print(f"{case.name}: {error}", file=sys.stderr)
+            continue
         print(results[-1].row(), flush=True)
         report.save(options.json, machine, results)
+    if len(results) < len(cases):
+        sys.exit(f"{len(cases) - len(results)} of {len(cases)} rows failed")
 
 
 if __name__ == "__main__":

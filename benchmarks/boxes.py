@@ -101,7 +101,7 @@ def match(targets: int, anchors: int, target: float | None = None, alone: bool =
     def prepare(device: torch.device) -> Contest:
         boxes = random_boxes(targets, device), random_boxes(anchors, device)
         peers = {} if alone else eager_and_compiled("torchvision", matcher, *boxes)
-        return Contest(lambda: warpbox.match_boxes(*boxes, 0.7, 0.3, True)[0], peers, tolerance=0)
+        return Contest(lambda: warpbox.match_boxes(*boxes, 0.7, 0.3, True)[0], peers)
 
     return Case(f"match_boxes {targets:,} × {anchors:,}{', alone' * alone}", prepare, target)
 

@@ -18,7 +18,7 @@ class Contest:
     peers: dict[str, Call]
     # For memory-bound work, a copy of as many bytes as it reads and writes.
     limit: Call | None = None
-    # How far results may differ, as a share of the largest one.
+    # How far results may differ, as a share of the largest one; for indices, the share that may.
     tolerance: float = 1e-4
     # Makes results comparable, where a peer returns them in another form.
     comparable: Callable[[Any], Any] = lambda result: result

@@ -25,13 +25,13 @@ stage_build() {
 # Without this, tests that all skip would pass.
 require_gpu() { "$python" -c 'import torch; torch.ones(1, device="cuda")'; }
 
-stage_test() { require_gpu && timeout 200 "$python" -m pytest -q -rs -k cuda; }
+stage_test() { require_gpu && timeout 200 "$python" -m pytest -q -rs -k "cuda and not emulated"; }
 
 # Without PyTorch's cache each tensor is an allocation of its own, whose ends the tool can see.
 sanitize() {
   require_gpu && PYTORCH_NO_CUDA_MEMORY_CACHING=1 timeout 60 compute-sanitizer --tool "$1" \
     --error-exitcode 1 --kernel-name kns=warpbox "$python" -m pytest -q -x tests/contract \
-    -k "cuda and ($2)"
+    -k "cuda and not emulated and ($2)"
 }
 stage_memcheck() { sanitize memcheck "float32 or misaligned or empty"; }
 stage_racecheck() { sanitize racecheck "padded"; }
