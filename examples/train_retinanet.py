@@ -156,7 +156,7 @@ def train(
             with model.stopwatch("whole step"):
                 with model.stopwatch("flips"):
                     images, targets = zip(*(model.flip(*sample) for sample in batch), strict=True)
-                loss: Tensor = sum(model(list(images), list(targets)).values())
+                loss = torch.stack([*model(list(images), list(targets)).values()]).sum()
                 optimizers[name].zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 1)

@@ -32,16 +32,18 @@ class RotatedIou {
   WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored,
                                 Inverted rule = Inverted::kCollapse) const {
     // Each of the two as the sum of two Reals.
-    const Array<V, 2> rough = in_double<2>(Array<V, 1>{stored[kAngle]},
-                                           [](const auto& angle) { return cos_and_sin(angle[0]); });
+    const Array<V, 2> rough =
+        in_double<2>(Array<V, 1>{stored[kAngle]},
+                     [](const auto& angle) WARPBOX_INLINE_LAMBDA { return cos_and_sin(angle[0]); });
     Array<V, 2> rest{};
     if constexpr (sizeof(Real) < sizeof(double)) {
-      rest = in_double<2>(Array<V, 3>{stored[kAngle], rough[0], rough[1]}, [](const auto& given) {
-        auto exact = cos_and_sin(given[0]);
-        exact[0] -= given[1];
-        exact[1] -= given[2];
-        return exact;
-      });
+      rest = in_double<2>(Array<V, 3>{stored[kAngle], rough[0], rough[1]},
+                          [](const auto& given) WARPBOX_INLINE_LAMBDA {
+                            auto exact = cos_and_sin(given[0]);
+                            exact[0] -= given[1];
+                            exact[1] -= given[2];
+                            return exact;
+                          });
     }
     // NaN if any coordinate is not finite. It reaches the result through the area.
     const V poison = stored[0] * 0 + stored[1] * 0 + stored[2] * 0 + stored[3] * 0 + stored[4] * 0;
@@ -66,15 +68,16 @@ class RotatedIou {
 
   template <class V>
   WARPBOX_INLINE V value(const Box<V>& a, const Box<V>& b) const {
-    return in_double<1>(joined(a, b, V{}), [this]<class D>(const Array<D, kJoined>& both) {
-      return Array<D, 1>{terms(rectangle(both, 0), rectangle(both, kFields)).iou};
-    })[0];
+    return in_double<1>(
+        joined(a, b, V{}), [this]<class D>(const Array<D, kJoined>& both) WARPBOX_INLINE_LAMBDA {
+          return Array<D, 1>{terms(rectangle(both, 0), rectangle(both, kFields)).iou};
+        })[0];
   }
 
   template <class V>
   WARPBOX_INLINE Pair<Box<V>> value_backward(const Box<V>& a, const Box<V>& b, V grad) const {
     const auto grads = in_double<2 * kCoordinates>(
-        joined(a, b, grad), [this]<class D>(const Array<D, kJoined>& both) {
+        joined(a, b, grad), [this]<class D>(const Array<D, kJoined>& both) WARPBOX_INLINE_LAMBDA {
           const Rectangle<D> first = rectangle(both, 0);
           const Rectangle<D> second = rectangle(both, kFields);
           const Terms<D> t = terms(first, second);

@@ -9,6 +9,7 @@
 #define WARPBOX_INLINE [[gnu::always_inline]] inline
 #define WARPBOX_CALLS_EITHER_SIDE
 #endif
+#define WARPBOX_INLINE_LAMBDA __attribute__((always_inline))
 
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define WARPBOX_UNROLL _Pragma("unroll")
