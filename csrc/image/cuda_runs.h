@@ -15,11 +15,16 @@ namespace warpbox {
 constexpr int kChunkBytes = 16;
 constexpr int kStagedChunks = 4 * kBlockThreads;
 
-// The most aligned chunks that a run of `bytes` touches.
-WARPBOX_INLINE int chunks_for(int bytes) { return ceil_div(bytes + kChunkBytes - 1, kChunkBytes); }
+// A run's chunks are counted in whole sectors, so that no two warps share one.
+constexpr int kSectorBytes = 2 * kChunkBytes;
+
+// The chunks of the most sectors that a run of `bytes` touches.
+WARPBOX_INLINE int chunks_for(int bytes) {
+  return 2 * ceil_div(bytes + kSectorBytes - 1, kSectorBytes);
+}
 
 __device__ __forceinline__ int misalignment(const void* address) {
-  return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kChunkBytes);
+  return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kSectorBytes);
 }
 
 // A view's first and last byte: any chunk between them can be read, even if it overhangs a run.
@@ -39,7 +44,7 @@ Extent extent_of(const View<kRank>& view) {
 struct RowTiling {
   RowTiling(int64_t all_rows, int64_t width, int run_pixel_bytes, int runs_per_row,
             int most_runs_per_row) {
-    const int most_bytes = (kStagedChunks / runs_per_row - 1) * kChunkBytes;
+    const int most_bytes = (kStagedChunks / runs_per_row / 2 - 1) * kSectorBytes;
     pieces = static_cast<unsigned>(ceil_div(width, most_bytes / run_pixel_bytes));
     pixels = static_cast<int>(ceil_div(width, pieces));
     // Whole chunks, where possible, so that an aligned row has aligned pieces.
@@ -79,7 +84,8 @@ class Runs {
       if (chunk >= runs * per_run) continue;
       const uint8_t* source = sources[chunk / per_run];
       const int start = chunk % per_run * kChunkBytes - misalignment(source);
-      if (start < bytes) chunks[turn] = load_chunk(source, start, bytes, extent);
+      if (start >= bytes || start <= -kChunkBytes) continue;
+      chunks[turn] = load_chunk(source, start, bytes, extent);
     }
     WARPBOX_UNROLL
     for (int turn = 0; turn < kPerThread; ++turn) {
@@ -101,11 +107,11 @@ class Runs {
   template <class T, class ReaderAt>
   __device__ __forceinline__ void write(int runs, int count, const ReaderAt& reader_at) const {
     constexpr int kWidth = kChunkBytes / sizeof(T);
-    const int per_run = ceil_div(count + kWidth - 1, kWidth);
+    const int per_run = chunks_for(count * int{sizeof(T)});
     for (int chunk = thread_in_block(); chunk < runs * per_run; chunk += kBlockThreads) {
       T* target = reinterpret_cast<T*>(targets[chunk / per_run]);
       const int start = chunk % per_run * kWidth - misalignment(target) / int{sizeof(T)};
-      if (start >= count) continue;
+      if (start >= count || start <= -kWidth) continue;
       auto next = reader_at(chunk / per_run, max(start, 0));
       if (start >= 0 && start + kWidth <= count) {
         Array<T, kWidth> elements;
