@@ -10,6 +10,7 @@ TORCHVISION_2.14.1 := 0.29.1
 TORCHVISION_2.11.0 := 0.26.0
 TORCHVISION := $(if $(TORCHVISION_$(TORCH)),torchvision==$(TORCHVISION_$(TORCH)),torchvision)
 INSTALLED := $(VENV)/installed-$(TORCH)
+TORCH_DIR = $(abspath $(shell echo $(VENV)/lib/python*/site-packages/torch))
 HAS_NVCC := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/bin/nvcc)
 
 MAKEFLAGS += --no-print-directory
@@ -25,12 +26,14 @@ demo: build
 test: build emulator-plain
 	python -m pytest -q -n $(JOBS) $(PYTEST)
 
+# Unlike an installed library, the checkout's does not lie beside torch.
 deploy: build
 	cmake -S examples/deploy -B build/deploy -G Ninja --log-level=warning \
-	  -DTORCH_DIR=$(abspath $(TORCH_INCLUDE)/..) -DWARPBOX_DIR=$(abspath ops/warpbox)
+	  -DTORCH_DIR=$(TORCH_DIR) -DWARPBOX_DIR=$(abspath ops/warpbox)
 	cmake --build build/deploy
 	python -W ignore -m examples.deploy.model build/deploy/model.pt
-	build/deploy/deploy build/deploy/model.pt
+	LD_LIBRARY_PATH=$(TORCH_DIR)/lib:$(TORCH_DIR)/../nvidia/cu13/lib \
+	  build/deploy/deploy build/deploy/model.pt
 
 benchmark: build
 	python -m benchmarks $(FILTER)
@@ -67,10 +70,9 @@ lint: build
 	$(MAKE) -j$(JOBS) $(addprefix tidy/,$(filter-out %.h,$(CXX_SOURCES)))
 
 # CPU kernels are read at one vector width, and CUDA kernels through the emulator's header.
-TORCH_INCLUDE = $(wildcard $(VENV)/lib/python*/site-packages/torch/include)
 tidy/%:
 	@echo clang-tidy $* && clang-tidy --quiet $* -- -x c++ -std=c++20 -Itests/emulator/include \
-	  -Itests/emulator -Icsrc -isystem $(TORCH_INCLUDE) -isystem $(TORCH_INCLUDE)/torch/csrc/api/include \
+	  -Itests/emulator -Icsrc -isystem $(TORCH_DIR)/include -isystem $(TORCH_DIR)/include/torch/csrc/api/include \
 	  $(if $(filter %_cpu.cpp,$*),$(if $(filter x86_64,$(shell uname -m)),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
 
 format: $(INSTALLED)

@@ -20,6 +20,8 @@ except ModuleNotFoundError:
 
 SOURCES = Path("csrc")
 PUBLIC_HEADERS = ("gpumat", "buffer_pool", "device", "mat", "operators", "stream", "type")
+# Where a C++ program finds what the installed library needs: torch, and CUDA 13's or 12's runtime.
+NEIGHBOURS = ("torch/lib", "nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
 DEFAULT_ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0+PTX"
 VECTOR_BITS = (128, 256, 512) if platform.machine() == "x86_64" else (128,)
 STRICT = os.environ.get("WARPBOX_STRICT") == "1"
@@ -105,7 +107,7 @@ def library() -> Extension:
         include_dirs=[str(SOURCES.resolve())],
         define_macros=[("WARPBOX_WITH_CUDA", None)] if with_cuda else [],
         extra_compile_args={"cxx": CXX_FLAGS, "nvcc": NVCC_FLAGS},
-        extra_link_args=["-fopenmp", "-Wl,-rpath,$ORIGIN/../torch/lib"],
+        extra_link_args=["-fopenmp", *(f"-Wl,-rpath,$ORIGIN/../{path}" for path in NEIGHBOURS)],
         py_limited_api=True,  # which keeps libtorch_python out
     )
     if with_cuda:  # NVIDIA's PyPI packages have the runtime under its full name only.
