@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <type_traits>
 
 #include "core/math.h"
@@ -10,13 +11,14 @@ namespace warpbox {
 
 constexpr float kLn2 = 0.69314718F;  // NOLINT(modernize-use-std-numbers): not a shared header
 
-// For exponents within ±126.
+// For exponents within ±126. Others, as in a vector's unused lanes, give some number.
 template <class V>
 WARPBOX_INLINE V power_of_two(V exponent) {
   if constexpr (std::is_floating_point_v<V>) {
     return ::exp2f(exponent);
   } else {
-    using Bits = decltype(exponent < 0);
+#ifdef WARPBOX_ISA
+    using Bits = Vector<uint32_t>;
     // Adding this rounds to a whole number, and leaves that number in the low bits.
     constexpr float kRounder = 0x1.8p23F;
     const V whole = exponent + kRounder;
@@ -28,6 +30,7 @@ WARPBOX_INLINE V power_of_two(V exponent) {
     for (const float term : kTaylor) series = multiply_add(series, rest, splat<V>(term));
     return reinterpret_cast<V>(reinterpret_cast<Bits>(series) +
                                (reinterpret_cast<Bits>(whole) << 23));
+#endif
   }
 }
 

@@ -35,7 +35,8 @@ struct History {
 constexpr uintptr_t kPageBytes = 256;
 constexpr uintptr_t kSectorBytes = 32;
 
-const Fiber* running = nullptr;
+// Other threads may be in the host code of a job, which calls the hooks too.
+thread_local const Fiber* running = nullptr;
 const Clock* running_clock = nullptr;
 uintptr_t dynamic_begin = 0;
 size_t dynamic_bytes = 0;
