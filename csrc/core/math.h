@@ -52,6 +52,16 @@ WARPBOX_INLINE float min(float a, float b) { return fminf(a, b); }
 WARPBOX_INLINE float max(float a, float b) { return fmaxf(a, b); }
 #endif
 
+template <class V>
+WARPBOX_INLINE V clamp_keeping_nan(V value, V low, V high) {
+#ifdef WARPBOX_X86
+  // These give their second argument if either is NaN.
+  if constexpr (requires { native_min(low, high); })
+    return native_min(high, native_max(low, value));
+#endif
+  return value < low ? low : (value > high ? high : value);
+}
+
 // a * b + c, with one rounding where the hardware has that.
 template <class V>
 WARPBOX_INLINE V multiply_add(V a, V b, V c) {

@@ -18,23 +18,27 @@ class Scaling {
         scale_(static_cast<Real>(options.scale)),
         after_(static_cast<Real>(options.bias_after_scale ? options.bias : -0.0)),
         negative_slope_(static_cast<Real>(options.negative_slope)),
+        ceiling_(options.activation == Activation::kRelu6 ? 6 : INFINITY),
         activation_(options.activation) {}
 
   WARPBOX_INLINE bool activates() const { return activation_ != Activation::kNone; }
+  WARPBOX_INLINE bool leaks() const { return activation_ == Activation::kLeakyRelu; }
 
   template <class V>
   WARPBOX_INLINE V linear(V x) const {
     return (x + before_) * scale_ + after_;
   }
 
-  // Each comparison is false for NaN, which so passes through.
+  template <class V>
+  WARPBOX_INLINE V clamped(V x) const {
+    return clamp_keeping_nan(linear(x), V{}, splat<V>(ceiling_));
+  }
+
   template <class V>
   WARPBOX_INLINE V operator()(V x) const {
+    if (activates() && !leaks()) return clamped(x);
     const V y = linear(x);
-    if (!activates()) return y;
-    if (activation_ == Activation::kLeakyRelu) return y < 0 ? y * negative_slope_ : y;
-    const V positive = y < 0 ? V{} : y;
-    return activation_ == Activation::kRelu ? positive : (y > 6 ? splat<V>(6) : positive);
+    return activates() ? (y < 0 ? y * negative_slope_ : y) : y;
   }
 
   // At a kink it takes the flatter side, as PyTorch does.
@@ -49,7 +53,7 @@ class Scaling {
   }
 
  private:
-  Real before_, scale_, after_, negative_slope_;
+  Real before_, scale_, after_, negative_slope_, ceiling_;
   Activation activation_;
 };
 

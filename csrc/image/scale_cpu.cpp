@@ -53,7 +53,8 @@ void scale_run(const Scaling<Real> scaling, const void* from, void* to, int64_t 
   const auto run = [&](const auto& function) {
     map<Real>(static_cast<const From*>(from), static_cast<To*>(to), count, function);
   };
-  scaling.activates() ? run(scaling) : run([scaling](Vector<Real> x) { return scaling.linear(x); });
+  if (!scaling.activates()) return run([scaling](Vector<Real> x) { return scaling.linear(x); });
+  scaling.leaks() ? run(scaling) : run([scaling](Vector<Real> x) { return scaling.clamped(x); });
 }
 
 // Null unless the types are equal or one of them is Real, which keeps the loops few.

@@ -26,39 +26,50 @@ class ByteShuffle {
 };
 
 #if WARPBOX_ISA == 512
-// Not every AVX-512 processor can permute bytes. So fetch the 16-bit word that holds each even
-// byte and each odd one, and pick the right half of it.
+// Not every AVX-512 processor can permute bytes. So these fetch the 16-bit word that holds each
+// even byte's source and each odd one's, and then pick the right half of it.
+using Words = Vector<uint16_t>;
+
+class HalfPicker {
+ public:
+  WARPBOX_INLINE explicit HalfPicker(Bytes sources) {
+    Bytes own_word{};
+    WARPBOX_UNROLL
+    for (int byte = 0; byte < kLanes<uint8_t>; ++byte) own_word[byte] = byte & 14;
+    halves_ = reinterpret_cast<__m512i>(own_word | (sources & 1));
+  }
+
+  WARPBOX_INLINE Bytes operator()(Words even, Words odd) const {
+    constexpr uint64_t kOddBytes = 0xAAAAAAAAAAAAAAAA;
+    return reinterpret_cast<Bytes>(
+        _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(reinterpret_cast<__m512i>(even), halves_),
+                                 kOddBytes, reinterpret_cast<__m512i>(odd), halves_));
+  }
+
+ private:
+  __m512i halves_;
+};
+
 template <>
 class ByteShuffle<uint8_t> {
-  using Words = Vector<uint16_t>;
-
  public:
   WARPBOX_INLINE explicit ByteShuffle(Bytes sources)
       : even_words_((reinterpret_cast<Words>(sources) & 0xFF) >> 1),
         odd_words_(reinterpret_cast<Words>(sources) >> 9),
-        halves_(sources & 1) {
-    for (int byte = 0; byte < kLanes<uint8_t>; ++byte) halves_[byte] += byte & 14;
-  }
+        pick_(sources) {}
 
   WARPBOX_INLINE Bytes operator()(Bytes bytes) const {
     const auto words = reinterpret_cast<Words>(bytes);
-    const auto halves = reinterpret_cast<__m512i>(halves_);
-    const auto even = reinterpret_cast<__m512i>(permute(words, even_words_));
-    const auto odd = reinterpret_cast<__m512i>(permute(words, odd_words_));
-    constexpr uint64_t kOddBytes = 0xAAAAAAAAAAAAAAAA;
-    return reinterpret_cast<Bytes>(
-        _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(even, halves), kOddBytes, odd, halves));
+    return pick_(permute(words, even_words_), permute(words, odd_words_));
   }
 
  private:
   Words even_words_, odd_words_;
-  Bytes halves_;
+  HalfPicker pick_;
 };
 
-// Replaces each byte by its entry in a table of 256, in the same way.
+// Replaces each byte by its entry in a table of 256.
 class ByteTable {
-  using Words = Vector<uint16_t>;
-
  public:
   WARPBOX_INLINE explicit ByteTable(const uint8_t* entries) {
     std::memcpy(quarters_, entries, 256);
@@ -66,22 +77,20 @@ class ByteTable {
 
   WARPBOX_INLINE Bytes operator()(Bytes bytes) const {
     const auto words = reinterpret_cast<Words>(bytes);
-    const Words even = pair_for(words << 8);
-    const Words odd = pair_for(words);
-    return reinterpret_cast<Bytes>((((words & 1) != 0 ? even >> 8 : even) & 0xFF) |
-                                   (((words & 0x100) != 0 ? odd : odd << 8) & 0xFF00));
+    const HalfPicker pick(bytes);
+    const Bytes low = pick(fetch(0, words >> 1), fetch(0, words >> 9));
+    const Bytes high = pick(fetch(2, words >> 1), fetch(2, words >> 9));
+    return reinterpret_cast<Vector<int8_t>>(bytes) < 0 ? high : low;
   }
 
  private:
-  // The two adjacent entries among which is that of each word's high byte.
-  WARPBOX_INLINE Words pair_for(Words words) const {
-    const Words place = words >> 9;
-    return reinterpret_cast<Vector<int16_t>>(words) < 0
-               ? permute(quarters_[2], quarters_[3], place & 63)
-               : permute(quarters_[0], quarters_[1], place & 63);
+  // From two quarters, by the low six bits of `places`.
+  WARPBOX_INLINE Words fetch(int quarter, Words places) const {
+    return reinterpret_cast<Words>(_mm512_permutex2var_epi16(
+        quarters_[quarter], reinterpret_cast<__m512i>(places), quarters_[quarter + 1]));
   }
 
-  Words quarters_[4];
+  __m512i quarters_[4];
 };
 #endif
 
