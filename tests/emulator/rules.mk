@@ -1,6 +1,6 @@
 # The emulator's three builds, in build/emulator/{plain,sanitize,trace}. See docs/testing.md.
 EMULATOR_FLAGS := -std=c++20 -fPIC -fvisibility=hidden -ffp-contract=off -Wall -Wextra -Werror \
-  -Wno-maybe-uninitialized -Itests/emulator/include -Itests/emulator -Icsrc -MMD -MP
+  -Wno-maybe-uninitialized -Wno-psabi -Itests/emulator/include -Itests/emulator -Icsrc -MMD -MP
 KERNEL_SOURCES := $(sort $(shell find csrc -name '*.cu'))
 EMULATOR_SOURCES := $(addprefix tests/emulator/,fiber.cpp grid.cpp trace.cpp)
 
