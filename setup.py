@@ -7,16 +7,19 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from setuptools import Extension, setup
+import setuptools
 
 try:
     import torch
 except ModuleNotFoundError:
     sys.exit(
         "warpbox is compiled against your own torch, which this build cannot see. Run:\n"
-        "    pip install torch setuptools ninja\n"
+        "    pip install torch 'setuptools>=77' ninja\n"
         "    pip install --no-build-isolation <warpbox>"
     )
+# Without build isolation pip ignores what pyproject.toml requires, and a new venv's can be older.
+if int(setuptools.__version__.split(".")[0]) < 77:
+    sys.exit(f"setuptools {setuptools.__version__} is too old. Run: pip install 'setuptools>=77'")
 
 SOURCES = Path("csrc")
 PUBLIC_HEADERS = ("gpumat", "buffer_pool", "device", "mat", "operators", "stream", "type")
@@ -93,14 +96,14 @@ print(
 from torch.utils import cpp_extension  # noqa: E402
 
 
-def library() -> Extension:
+def library() -> setuptools.Extension:
     sources: list[Path] = []
     for source in sorted(SOURCES.rglob("*.cpp")):
         sources += instruction_set_units(source) if source.stem.endswith("_cpu") else [source]
     if with_cuda:
         sources += sorted(SOURCES.rglob("*.cu"))
     make = cpp_extension.CUDAExtension if with_cuda else cpp_extension.CppExtension
-    extension: Extension = make(
+    extension: setuptools.Extension = make(
         "warpbox.libwarpbox",
         [str(source) for source in sources],
         depends=[str(header) for header in SOURCES.rglob("*.h")],
@@ -124,7 +127,7 @@ write_if_changed(
 for name in PUBLIC_HEADERS:
     header = Path("gpumat", f"{name}.h")
     write_if_changed("ops/warpbox/include" / header, (SOURCES / header).read_text())
-setup(
+setuptools.setup(
     ext_modules=[library()],
     cmdclass={"build_ext": cpp_extension.BuildExtension.with_options(no_python_abi_suffix=True)},
     options={"bdist_wheel": {"py_limited_api": "cp310"}},

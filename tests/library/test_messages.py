@@ -21,6 +21,12 @@ def test_building_without_torch(monkeypatch):
         runpy.run_path(SETUP)
 
 
+def test_building_with_an_old_setuptools(monkeypatch):
+    monkeypatch.setattr("setuptools.__version__", "65.5.0")
+    with pytest.raises(SystemExit, match="pip install 'setuptools>=77'"):
+        runpy.run_path(SETUP)
+
+
 def test_building_without_nvcc(monkeypatch):
     monkeypatch.delenv("WARPBOX_CPU_ONLY", raising=False)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
