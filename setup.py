@@ -9,17 +9,19 @@ from pathlib import Path
 
 import setuptools
 
+PREPARE = "pip install torch 'setuptools>=77' ninja"
+
 try:
     import torch
 except ModuleNotFoundError:
     sys.exit(
         "warpbox is compiled against your own torch, which this build cannot see. Run:\n"
-        "    pip install torch 'setuptools>=77' ninja\n"
+        f"    {PREPARE}\n"
         "    pip install --no-build-isolation <warpbox>"
     )
 # Without build isolation pip ignores what pyproject.toml requires, and a new venv's can be older.
 if int(setuptools.__version__.split(".")[0]) < 77:
-    sys.exit(f"setuptools {setuptools.__version__} is too old. Run: pip install 'setuptools>=77'")
+    sys.exit(f"setuptools {setuptools.__version__} is too old. Run:\n    {PREPARE}")
 
 SOURCES = Path("csrc")
 PUBLIC_HEADERS = ("gpumat", "buffer_pool", "device", "mat", "operators", "stream", "type")

@@ -23,7 +23,7 @@ def test_building_without_torch(monkeypatch):
 
 def test_building_with_an_old_setuptools(monkeypatch):
     monkeypatch.setattr("setuptools.__version__", "65.5.0")
-    with pytest.raises(SystemExit, match="pip install 'setuptools>=77'"):
+    with pytest.raises(SystemExit, match="pip install torch 'setuptools>=77'"):
         runpy.run_path(SETUP)
 
 
