@@ -13,12 +13,12 @@ Tiling tiling_for(const Moments& moments, int64_t columns) {
           max<int64_t>(moments.channels(), 16) * per_channel};
 }
 
-template <class Real>
+template <class Real, template <class> class Matrix>
 void convolve(Cpu cpu, const Convolve& job) {
   const int dims = job.moments.dims();
   const Tiling tiling = tiling_for(job.moments, job.out.size[2]);
   const MomentTiles<Real> moments(cpu, job.moments, tiling);
-  const Weights<Real> weights(
+  const Matrix<Real> weights(
       cpu, dims + 1, [&](int moment) { return moment < dims ? job.theta[moment] : job.bias; });
   const PerThread<Real> results(cpu, tiling, kTileRows, job.out.size[2]);
   const bool whole_vectors = job.out.dtype == kRealDType<Real> && job.out.stride[2] == 1 &&
@@ -102,7 +102,11 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
 }  // namespace
 
 void run(Cpu cpu, const Convolve& job) {
-  visit_real(job.out.dtype, [&]<class Real>(Real) { convolve<Real>(cpu, job); });
+  visit_real(job.out.dtype, [&]<class Real>(Real) {
+    NarrowWeights<Real>::pays(job.moments.dims() + 1, job.moments.channels(), job.out.size[2])
+        ? convolve<Real, NarrowWeights>(cpu, job)
+        : convolve<Real, Weights>(cpu, job);
+  });
 }
 
 void run(Cpu cpu, const WeightGradient& job) {

@@ -104,6 +104,73 @@ class Weights {
   Real* data_;
 };
 
+// Like Weights, for a matrix with too few columns to fill a vector: each result is a dot product
+// along the channels.
+template <class Real>
+class NarrowWeights {
+ public:
+  // Counts the vector operations for one row, of which summing the lanes takes about eight.
+  static bool pays(int moments, int64_t channels, int64_t columns) {
+    return columns * (moments * ceil_div(channels, kLanes<Real>) + 8) < moments * channels;
+  }
+
+  template <class MatrixOf>
+  NarrowWeights(Cpu cpu, int moments, const MatrixOf& matrix_of)
+      : moments_(moments),
+        channels_(matrix_of(0).size[0]),
+        columns_(matrix_of(0).size[1]),
+        length_(moments * round_up(channels_, kLanes<Real>)),
+        data_(cpu.workspace->allocate<Real>(columns_ * length_)) {
+    std::memset(data_, 0, columns_ * length_ * sizeof(Real));
+    for (int moment = 0; moment < moments; ++moment) {
+      read_matrix(matrix_of(moment).transposed(), data_ + moment * (length_ / moments), length_);
+    }
+  }
+
+  void multiply(const Real* tile, int rows, Real* out, int64_t stride) const {
+    for_each_vector_group<4>(columns_, [&]<int kColumns>(int64_t column) {
+      multiply_columns<kColumns>(tile, rows, data_ + column * length_, out + column, stride);
+    });
+  }
+
+ private:
+  template <int kColumns>
+  [[gnu::noinline]] void multiply_columns(const Real* tile, int rows, const Real* columns,
+                                          Real* out, int64_t stride) const {
+    constexpr int kRows = kVectorRegisters / 8;
+    for (int row = 0; row < rows; row += kRows) {
+      Vector<Real> sums[kRows][kColumns] = {};
+      const Real* block = tile + row * kLanes<Real>;
+      const Real* weights = columns;
+      for (int moment = 0; moment < moments_; ++moment) {
+        for (int64_t channel = 0; channel < channels_; channel += kLanes<Real>) {
+          WARPBOX_UNROLL
+          for (int r = 0; r < kRows; ++r) {
+            // An infinite offset leaves NaN in the lanes past the last channel.
+            const auto left = keep_first(load(block + r * kLanes<Real>), channels_ - channel);
+            WARPBOX_UNROLL
+            for (int c = 0; c < kColumns; ++c)
+              sums[r][c] = multiply_add(left, load(weights + c * length_), sums[r][c]);
+          }
+          block += MomentTiles<Real>::kBlockSize;
+          weights += kLanes<Real>;
+        }
+      }
+      WARPBOX_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        WARPBOX_UNROLL
+        for (int c = 0; c < kColumns; ++c) out[(row + r) * stride + c] = sum_lanes(sums[r][c]);
+      }
+    }
+  }
+
+  int moments_;
+  int64_t channels_;
+  int64_t columns_;
+  int64_t length_;  // of a column, which is stored in one piece
+  Real* data_;
+};
+
 // sums += tileᵀ · other, for kVectors of the columns. `sums` has a row for each lane of each of the
 // tile's blocks, and the same stride as `other`.
 template <class Real, int kVectors>

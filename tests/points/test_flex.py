@@ -96,6 +96,7 @@ def test_numerical_gradients_at_the_papers_sizes(device, name):
         (3, 7, 4, 17, 33),
         (1, 0, 3, 4, 100),
         (1, 3, 150, 130, 2),
+        (1, 3, 4, 150, 7),
         (1, 3, 0, 4, 4),
         (1, 3, 2, 0, 4),
         (1, 3, 2, 4, 0),
@@ -273,3 +274,12 @@ def test_emulated_gather_reads_whole_rows(trace, dtype):
     totals = trace.measure(lambda: warpbox.flex_conv(**arguments))
     assert totals.loads.efficiency > 0.85  # The rest is the lists, of which a warp needs few.
     assert (totals.stores.efficiency, totals.stores.bytes_per_lane) == (1, 16)
+
+
+@pytest.mark.parametrize("columns", [1, 40])
+def test_infinite_offset_gives_infinity(device, columns):
+    positions = torch.tensor([[[0, torch.inf]]], device=device)
+    neighbors = torch.tensor([[[1, -1]]], device=device)
+    theta = torch.ones(1, 21, columns, device=device)
+    out = warpbox.flex_conv(theta.new_ones(1, 21, 2), positions, neighbors, theta, theta[0])
+    assert out[0].tolist() == [[torch.inf, 0]] * columns
