@@ -20,6 +20,7 @@ class TreeBuilder {
   TreeBuilder(Cpu cpu, const Clouds& clouds)
       : clouds_(clouds),
         tree_(allocate_tree<Real>(cpu, clouds, kLogLeaf)),
+        point_bits_(tree_.depth + kLogLeaf),
         keys_(cpu.workspace->allocate<uint64_t>(tree_.count)),
         ordered_(cpu.workspace->allocate<Real>(int64_t{tree_.count} * tree_.dims)) {}
 
@@ -52,7 +53,25 @@ class TreeBuilder {
   }
 
  private:
-  static int32_t point_of(uint64_t key) { return static_cast<int32_t>(key); }
+  int32_t point_of(uint64_t key) const {
+    return static_cast<int32_t>(key & ((uint64_t{1} << point_bits_) - 1));
+  }
+
+  // A key is the coordinate along the widest axis, a rough one along the next, and the point's
+  // number. The second keeps the points of a lattice, and duplicates, beside each other.
+  void set_keys(int32_t node, Run run) const {
+    const int axis = tree_.widest_axis(node);
+    const int next = (axis + 1) % tree_.dims;
+    const Real low = tree_.low(node)[next];
+    const auto steps = static_cast<Real>(1 << min(32 - point_bits_, 16)) - 1;
+    const Real scale = steps / (tree_.high(node)[next] - low);
+    for (int32_t place = run.begin; place < run.end; ++place) {
+      const int32_t point = point_of(keys_[place]);
+      const Real step = (tree_.at(point)[next] - low) * scale;
+      const auto tie = static_cast<uint32_t>(step < steps ? step : steps);
+      keys_[place] = uint64_t{tree_.sort_key(node, axis, point)} << 32 | tie << point_bits_ | point;
+    }
+  }
 
   void split(int32_t node, int level, bool recurse) const {
     const Run run = tree_.run(node, level);
@@ -65,11 +84,7 @@ class TreeBuilder {
       const Run cloud = cloud_run(clouds_, cloud_id(clouds_, middle));
       const int32_t begin = max(run.begin, cloud.begin);
       const int32_t end = min(run.end, cloud.end);
-      const int axis = tree_.widest_axis(node);
-      for (int32_t place = begin; place < end; ++place) {
-        const int32_t point = point_of(keys_[place]);
-        keys_[place] = uint64_t{tree_.sort_key(node, axis, point)} << 32 | point;
-      }
+      set_keys(node, {begin, end});
       select(keys_ + begin, keys_ + middle, keys_ + end);
     }
     if (!recurse) return;
@@ -132,7 +147,8 @@ class TreeBuilder {
 
   Clouds clouds_;
   Tree<Real> tree_;
-  uint64_t* keys_;  // by place: a sort key, and the point's number in the low half
+  int point_bits_;
+  uint64_t* keys_;  // by place
   Real* ordered_;
 };
 
