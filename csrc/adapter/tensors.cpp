@@ -4,15 +4,12 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/empty_strided.h>
 
-#include "adapter/huge_pages.h"
+#include "adapter/cpu_allocator.h"
 
 namespace warpbox {
 namespace {
 
-Tensor with_huge_pages(Tensor tensor) {
-  prefer_huge_pages(tensor.mutable_data_ptr(), tensor.nbytes());
-  return tensor;
-}
+constexpr c10::DispatchKeySet kCpuKeys(c10::DispatchKey::CPU);
 
 }  // namespace
 
@@ -44,14 +41,20 @@ at::ScalarType scalar_type(DType dtype) {
 // On the CPU both go past the dispatcher, which would be a tenth of a small call.
 Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type, const Tensor& like) {
   if (!like.is_cpu()) return at::empty_symint(shape, like.options().dtype(type));
-  return with_huge_pages(at::detail::empty_cpu(C10_AS_INTARRAYREF_SLOW(shape), type));
+  return allocate_on(c10::kCPU, C10_AS_INTARRAYREF_SLOW(shape), type);
 }
 
 Tensor allocate(c10::SymIntArrayRef shape, c10::SymIntArrayRef strides, at::ScalarType type,
                 const Tensor& like) {
   if (!like.is_cpu()) return at::empty_strided_symint(shape, strides, like.options().dtype(type));
-  return with_huge_pages(at::detail::empty_strided_cpu(C10_AS_INTARRAYREF_SLOW(shape),
-                                                       C10_AS_INTARRAYREF_SLOW(strides), type));
+  return at::detail::empty_strided_generic(C10_AS_INTARRAYREF_SLOW(shape),
+                                           C10_AS_INTARRAYREF_SLOW(strides), cpu_allocator(),
+                                           kCpuKeys, type);
+}
+
+Tensor allocate_on(c10::Device device, at::IntArrayRef shape, at::ScalarType type) {
+  if (!device.is_cpu()) return at::empty(shape, at::device(device).dtype(type));
+  return at::detail::empty_generic(shape, cpu_allocator(), kCpuKeys, type, std::nullopt);
 }
 
 std::optional<int64_t> FlatBatch::merged_stride(const Tensor& tensor, int trailing) const {

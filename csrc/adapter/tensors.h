@@ -29,6 +29,7 @@ inline at::ScalarType real_type(at::TensorList tensors) {
 Tensor allocate(c10::SymIntArrayRef shape, at::ScalarType type, const Tensor& like);
 Tensor allocate(c10::SymIntArrayRef shape, c10::SymIntArrayRef strides, at::ScalarType type,
                 const Tensor& like);
+Tensor allocate_on(c10::Device device, at::IntArrayRef shape, at::ScalarType type);
 
 // Whether an operator is finished once it has allocated its outputs.
 inline bool nothing_to_compute(const Tensor& tensor) {

@@ -4,7 +4,7 @@
 #include <ATen/ops/mm.h>
 #include <ATen/ops/sort.h>
 
-#include "adapter/huge_pages.h"
+#include "adapter/cpu_allocator.h"
 #include "adapter/tensors.h"
 
 namespace warpbox {
@@ -22,9 +22,9 @@ Tensor borrow(const View<kRank>& view, c10::Device device) {
 }  // namespace
 
 void* DeviceWorkspace::allocate_bytes(size_t bytes) {
-  void* data = blocks_.emplace_back(c10::GetAllocator(device_.type())->allocate(bytes)).get();
-  if (device_.is_cpu()) prefer_huge_pages(data, bytes);
-  return data;
+  c10::Allocator* allocator =
+      device_.is_cpu() ? cpu_allocator() : c10::GetAllocator(device_.type());
+  return blocks_.emplace_back(allocator->allocate(bytes)).get();
 }
 
 void DeviceWorkspace::copy(const View<3>& from, const View<3>& to) {

@@ -1,11 +1,9 @@
 #include "gpumat/pixels.h"
 
-#include <ATen/ops/empty.h>
 #include <c10/core/InferenceMode.h>
 
 #include "adapter/checks.h"
 #include "adapter/execute.h"
-#include "adapter/huge_pages.h"
 #include "core/math.h"
 #include "gpumat/errors.h"
 #include "image/jobs.h"
@@ -67,10 +65,7 @@ Tensor allocate_pixels(const Format& format, c10::Device device) {
   const int64_t pitch = format.rows > 1 && row > line ? round_up(row, line) : row;
   // An inference tensor would have no version counter.
   const c10::InferenceMode normal_tensors(false);
-  const Tensor memory =
-      at::empty({format.rows * pitch}, at::device(device).dtype(format.type.dtype));
-  if (device.is_cpu()) prefer_huge_pages(memory.mutable_data_ptr(), memory.nbytes());
-  return alias(memory, format, pitch);
+  return alias(allocate_on(device, {format.rows * pitch}, format.type.dtype), format, pitch);
 }
 
 void copy_pixels(const Tensor& from, const Tensor& to, bool reverse_rows, bool reverse_pixels) {

@@ -90,8 +90,8 @@ void Event::record(const Stream& stream) {
   *this = Event(timed_);
   if (stream.device().is_cuda()) {
     constexpr c10::EventFlag kTimed{1};  // whose name differs between torch releases
-    on_gpu_ = std::make_shared<c10::Event>(c10::kCUDA,
-                                           timed_ ? kTimed : c10::EventFlag::PYTORCH_DEFAULT);
+    on_gpu_ =
+        std::make_shared<c10::Event>(c10::kCUDA, timed_ ? kTimed : c10::EventFlag::PYTORCH_DEFAULT);
     on_gpu_->record(stream.unwrap());
   } else {
     const auto now = std::chrono::steady_clock::now().time_since_epoch();
