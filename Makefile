@@ -32,8 +32,8 @@ deploy: build
 	  -DTORCH_DIR=$(TORCH_DIR) -DWARPBOX_DIR=$(abspath ops/warpbox)
 	cmake --build build/deploy
 	python -W ignore -m examples.deploy.model build/deploy/model.pt
-	LD_LIBRARY_PATH=$(TORCH_DIR)/lib:$(TORCH_DIR)/../nvidia/cu13/lib \
-	  build/deploy/deploy build/deploy/model.pt
+	export LD_LIBRARY_PATH=$(TORCH_DIR)/lib:$(TORCH_DIR)/../nvidia/cu13/lib; \
+	  build/deploy/deploy build/deploy/model.pt && build/deploy/deploy tests/stored/script-0.1.pt
 
 benchmark: build
 	python -m benchmarks $(FILTER)

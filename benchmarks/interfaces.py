@@ -47,10 +47,9 @@ def interfaces(name: str, backward: bool) -> Case:
 
     def prepare(device: torch.device) -> Contest:
         function, inputs = getattr(warpbox, name), arguments(name, device, backward)
-        others = {
-            "torch.ops": getattr(torch.ops.warpbox, name),
-            "TorchScript": torch.jit.script(function),
-        }
+        others = {"torch.ops": getattr(torch.ops.warpbox, name)}
+        if hasattr(torch.jit, "script"):  # until torch 2.15
+            others["TorchScript"] = torch.jit.script(function)
         return Contest(
             with_backward(first_output(function), *inputs),
             {key: with_backward(first_output(other), *inputs) for key, other in others.items()},

@@ -1,11 +1,19 @@
 """Comparisons and memory layouts that all families' tests share."""
 
+import pytest
 import torch
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
 # A few roundings of a result of that dtype, as a share of the largest expected magnitude.
 TOLERANCE = {torch.float64: 1e-12, torch.float32: 4e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+
+
+def torchscript():
+    """`torch.jit`, or skips the rest of the test."""
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("torch 2.16 and later have no TorchScript in Python")
+    return torch.jit
 
 
 def dtype_id(dtype):

@@ -9,7 +9,7 @@ from torch._dynamo import compiled_autograd
 
 from tests.contract.row import outputs_of, split
 from tests.contract.table import ROWS, differentiable_rows, every_row
-from tests.support import assert_near, assert_same, second_dim_last
+from tests.support import assert_near, assert_same, second_dim_last, torchscript
 
 pytestmark = pytest.mark.machinery
 
@@ -40,8 +40,7 @@ def test_opcheck(device, row):
 
 @every_row
 def test_torchscript_save_and_load(device, row):
-    saved = io.BytesIO()
-    torch.jit.save(torch.jit.script(row.function), saved)
+    torchscript().save(torchscript().script(row.function), saved := io.BytesIO())
     saved.seek(0)
     loaded = torch.jit.load(saved)
     bound = inspect.signature(row.function).bind(**row.make(5, device))
@@ -77,6 +76,21 @@ def test_inductor_runs_all_rows():
         return outputs, torch.autograd.grad(roots, leaves, [torch.ones_like(r) for r in roots])
 
     torch.testing.assert_close(evaluate(torch.compile(model, fullgraph=True)), evaluate(model))
+
+
+def test_all_rows_in_an_ahead_of_time_package(tmp_path):
+    inputs, constants = zip(*(split(row.make(6)) for row in ROWS), strict=True)
+
+    class Model(torch.nn.Module):
+        def forward(self, inputs):
+            parts = zip(ROWS, constants, inputs, strict=True)
+            return [row.function(**fixed, **tensors) for row, fixed, tensors in parts]
+
+    with torch.no_grad():
+        package = torch._inductor.aoti_compile_and_package(
+            torch.export.export(Model(), (inputs,)), package_path=str(tmp_path / "model.pt2")
+        )
+        assert_same(torch._inductor.aoti_load_package(package)(inputs), Model()(inputs))
 
 
 @differentiable_rows

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import warpbox
 from tests.images import reference
 from tests.images.strategies import layouts
-from tests.support import FLOATS, assert_near, assert_same, dtype_id
+from tests.support import FLOATS, assert_near, assert_same, dtype_id, torchscript
 
 INTEGERS = tuple(
     getattr(torch, f"{sign}int{bits}") for bits in (8, 16, 32, 64) for sign in ("u", "")
@@ -126,13 +126,20 @@ def test_scale_as_a_texture(device):
     assert (result - (x * 1.5 + 0.3)).abs().max() <= 1e-6
 
 
+def test_texture_layout_can_be_scripted():
+    x = torch.rand(2, 5, 3, 2)
+    image = torchscript().script(warpbox.to_image2d)(x)
+    assert_same(image, warpbox.to_image2d(x))
+    assert_same(torchscript().script(warpbox.from_image2d)(image, x.shape), x)
+
+
 def test_texture_layout():
     x = torch.arange(1, 2 * 5 * 3 * 2 + 1).view(2, 5, 3, 2)
-    image = torch.jit.script(warpbox.to_image2d)(x)
+    image = warpbox.to_image2d(x)
     n, c, h, w = torch.meshgrid(*map(torch.arange, x.shape), indexing="ij")
     assert_same(image[n * 3 + h, c // 4 * 2 + w, c % 4], x)
     assert image.count_nonzero() == x.numel()
-    assert_same(torch.jit.script(warpbox.from_image2d)(image, x.shape), x)
+    assert_same(warpbox.from_image2d(image, x.shape), x)
     with pytest.raises(ValueError, match=r"image must have shape \[6, 2, 4\], but got \[6, 4, 4\]"):
         warpbox.from_image2d(image, [2, 4, 3, 2])
     with pytest.raises(ValueError, match="x must have shape"):

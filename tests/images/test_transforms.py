@@ -13,7 +13,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from examples import voc
-from tests.support import assert_same
+from tests.support import assert_same, torchscript
 from warpbox import transforms
 
 both_flips = pytest.mark.parametrize("name", ["RandomHorizontalFlip", "RandomVerticalFlip"])
@@ -109,7 +109,7 @@ def test_scripted(name, per_sample):
     images = pixels(5, 3, 6, 9)
     for seed in range(4):
         assert_same(
-            seeded(seed, torch.jit.script(transform), images), seeded(seed, transform, images)
+            seeded(seed, torchscript().script(transform), images), seeded(seed, transform, images)
         )
 
 

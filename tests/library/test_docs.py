@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import torchscript
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
@@ -17,6 +19,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in EXAMPLE.findall(page.read_text()):
+        if "torch.jit" in example:
+            torchscript()
         exec(compile(example, page.name, "exec"), names)
     assert "warpbox" in repr(names)
 

@@ -9,7 +9,7 @@ from scipy.spatial import cKDTree
 
 import warpbox
 from tests.points import reference
-from tests.support import assert_near, assert_same
+from tests.support import assert_near, assert_same, torchscript
 
 
 def assert_exact(device, positions, k, **others):
@@ -151,7 +151,9 @@ def test_sampling_packed_clouds(device):
 
 
 def test_sampling_can_be_scripted():
-    assert torch.jit.script(warpbox.sample_points)(torch.rand(1, 2, 3), 3).tolist() == [[0, 1, 2]]
+    assert torchscript().script(warpbox.sample_points)(torch.rand(1, 2, 3), 3).tolist() == [
+        [0, 1, 2]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import torch
 import warpbox
 from tests.points import reference
 from tests.points.rows import conv_arguments
-from tests.support import assert_near, assert_same
+from tests.support import assert_near, assert_same, torchscript
 from warpbox.nn import FlexConv, FlexConvTranspose, FlexPool
 
 
@@ -22,17 +22,19 @@ def test_layer_divides_offsets_adds_bias_and_stores_by_point(device, kind, funct
     expected = function(**given | weights | scaled) + layer.bias[:, None]
 
     inputs = [given[name].to(device) for name in ("features", "positions", "neighbors", "query")]
-    for module in (layer.to(device), torch.jit.script(layer)):
-        out = module(*inputs)
-        assert_near(out, expected)
-        assert out.mT.is_contiguous()
+    out = layer.to(device)(*inputs)
+    assert_near(out, expected)
+    assert out.mT.is_contiguous()
+    assert_same(torchscript().script(layer)(*inputs), out)
 
 
 def test_pool_layer(device):
     given = conv_arguments(9)
-    out = torch.jit.script(FlexPool())(given["features"].to(device), given["neighbors"].to(device))
+    inputs = given["features"].to(device), given["neighbors"].to(device)
+    out = FlexPool()(*inputs)
     assert_same(out, reference.flex_pool(given["features"], given["neighbors"])[0])
     assert out.mT.is_contiguous()
+    assert_same(torchscript().script(FlexPool())(*inputs), out)
 
 
 def test_bias_is_optional_and_follows_autocast():
@@ -40,9 +42,9 @@ def test_bias_is_optional_and_follows_autocast():
     inputs = given["features"].float(), given["positions"], given["neighbors"]
     without = FlexConv(5, 6, k=4, bias=False)
     assert list(without.state_dict()) == ["theta", "weight"]
-    assert torch.jit.script(without)(*inputs).shape == (2, 6, 9)
     with torch.autocast("cpu", torch.bfloat16):
         assert FlexConv(5, 6, k=4)(*inputs).dtype == torch.bfloat16
+    assert torchscript().script(without)(*inputs).shape == (2, 6, 9)
 
 
 def test_initial_weights_keep_activations_steady():

@@ -6,12 +6,13 @@ import pytest
 import torch
 
 from examples.deploy.model import EveryOperator
+from tests.support import torchscript
 
 FOLDER = Path(__file__).parent
 
 
 def scripted():
-    return torch.jit.load(FOLDER / "script-0.1.pt")
+    return torchscript().load(FOLDER / "script-0.1.pt")
 
 
 def from_state_dict():
