@@ -154,17 +154,26 @@ WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
   }
 }
 
+// Taller strips for larger blocks keep the rows that only start the sums a small share. They then
+// grow until their number fills whole waves of the GPU, since a last few would take as long as one.
+int strip_rows(Cuda cuda, int64_t height, int64_t across, int reach) {
+  constexpr int kLeastRows = 16;
+  const int least = max(kLeastRows, reach);
+  const int64_t per_wave = int64_t{kLeastResidentBlocks} * cuda.multiprocessors;
+  const int64_t waves = ceil_div(height, least) * across / per_wave;
+  const int64_t down = waves * per_wave / across;
+  return down == 0 ? least : max(least, static_cast<int>(ceil_div(height, down)));
+}
+
 }  // namespace
 
 void run(Cuda cuda, const NonLocalMeans& job) {
   const auto [height, width, channels] = job.from.size;
   const int reach = 2 * job.block_radius;
-  // Taller strips for larger blocks keep the rows that only start the sums a small share.
-  constexpr int kLeastRows = 16;
   Strips strips{};
-  strips.rows = max(kLeastRows, reach);
   strips.columns = kBlockThreads - reach;
   strips.across = ceil_div(width, strips.columns);
+  strips.rows = strip_rows(cuda, height, strips.across, reach);
   strips.padded_rows = height + reach + 2 * job.search_radius;
   strips.pitch = strips.across * strips.columns + reach + 2 * job.search_radius;
   const int64_t words = strips.padded_rows * strips.pitch;

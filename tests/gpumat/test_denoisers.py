@@ -63,6 +63,13 @@ def test_no_seams_between_tiles(rows, cols, search):
     assert error(result, reference.non_local_means(image, 15, search, 3)).max() < ROUNDING
 
 
+def test_emulated_strips_fill_whole_waves(emulator):
+    image = picture(75, 300, 1)  # Ten strips of the least height, where a wave has four.
+    with emulator.running(multiprocessors=2):
+        result = gpumat.fastNlMeansDenoising(GpuMat(image, device="cpu"), 15, None, 3, 3)
+    assert error(result, reference.non_local_means(image, 15, 3, 3)).max() < ROUNDING
+
+
 def test_the_largest_block_and_differences_do_not_overflow():
     stripes = np.zeros((3, 330, 3), "u1")
     stripes[:, ::2] = 255

@@ -14,10 +14,11 @@ namespace warpbox {
 constexpr int kWarpSize = 32;
 constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 constexpr int kBlockThreads = 256;
+constexpr int kLeastResidentBlocks = 2;
 
 // Declares a kernel for blocks of up to kBlockThreads. Naming a least number of resident blocks
 // gives it up to 128 registers; left to itself, the assembler spills to reach a round number.
-#define WARPBOX_KERNEL __global__ void __launch_bounds__(kBlockThreads, 2)
+#define WARPBOX_KERNEL __global__ void __launch_bounds__(kBlockThreads, kLeastResidentBlocks)
 
 // Grids and blocks have one dimension: the others stop at 65,535, which real inputs exceed.
 // An empty grid does nothing.
