@@ -116,7 +116,7 @@ void flip(const Flip& job, const MirrorRows& mirror) {
                       job.from.size[3],
                       upwards ? -job.from.stride[2] : job.from.stride[2],
                       job.to.stride[2]};
-      chosen&& job.reverse_pixels ? mirror(rows) : copy_rows(rows);
+      (chosen && job.reverse_pixels) ? mirror(rows) : copy_rows(rows);
       begin += rows.count;
       if (++plane == job.from.size[1]) {
         plane = 0;

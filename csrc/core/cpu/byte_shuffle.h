@@ -25,7 +25,31 @@ class ByteShuffle {
   Vector<Unit> units_;
 };
 
-#if WARPBOX_ISA == 512
+#if WARPBOX_ISA == 256
+// AVX2 shuffles bytes within each half of a vector. A place with its top bit set gives 0.
+template <>
+class ByteShuffle<uint8_t> {
+ public:
+  WARPBOX_INLINE explicit ByteShuffle(Bytes sources) {
+    Bytes places{};
+    WARPBOX_UNROLL
+    for (int byte = 0; byte < kLanes<uint8_t>; ++byte) places[byte] = byte;
+    const Bytes own = sources | ((sources ^ places) & 16) << 3;
+    from_own_half_ = reinterpret_cast<__m256i>(own);
+    from_other_half_ = reinterpret_cast<__m256i>(own ^ 0x80);
+  }
+
+  WARPBOX_INLINE Bytes operator()(Bytes bytes) const {
+    const auto given = reinterpret_cast<__m256i>(bytes);
+    const __m256i swapped = _mm256_permute4x64_epi64(given, 0b01'00'11'10);
+    return reinterpret_cast<Bytes>(_mm256_shuffle_epi8(given, from_own_half_) |
+                                   _mm256_shuffle_epi8(swapped, from_other_half_));
+  }
+
+ private:
+  __m256i from_own_half_, from_other_half_;
+};
+#elif WARPBOX_ISA == 512
 // Not every AVX-512 processor can permute bytes. So these fetch the 16-bit word that holds each
 // even byte's source and each odd one's, and then pick the right half of it.
 using Words = Vector<uint16_t>;
