@@ -1,6 +1,6 @@
 """Fast, robust box, image and point-cloud operators for PyTorch."""
 
-from warpbox import _library, _vmap, nn  # noqa: F401 (the first must come first)
+from warpbox import _aot_guard, _library, _vmap, nn  # noqa: F401
 from warpbox.boxes import (
     box_iou,
     box_iou_loss,

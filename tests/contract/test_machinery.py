@@ -7,9 +7,11 @@ import pytest
 import torch
 from torch._dynamo import compiled_autograd
 
+import warpbox
 from tests.contract.row import outputs_of, split
 from tests.contract.table import ROWS, differentiable_rows, every_row
 from tests.support import assert_near, assert_same, second_dim_last, torchscript
+from warpbox._aot_guard import MISNUMBERS_DTYPES
 
 pytestmark = pytest.mark.machinery
 
@@ -78,12 +80,28 @@ def test_inductor_runs_all_rows():
     torch.testing.assert_close(evaluate(torch.compile(model, fullgraph=True)), evaluate(model))
 
 
+@pytest.mark.skipif(not MISNUMBERS_DTYPES, reason="a fault of torch 2.11 alone")
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: warpbox.flip_normalize(x, [0], [1]), lambda x: warpbox.scale(x, dtype=torch.half)],
+)
+def test_a_package_that_would_get_the_wrong_dtype_is_refused(call, tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return call(x)
+
+    exported = torch.export.export(Model(), (torch.ones(1, 1, 2, 2),))
+    with pytest.raises(RuntimeError, match=r"Use torch 2\.12 or later"):
+        torch._inductor.aoti_compile_and_package(exported, package_path=str(tmp_path / "model.pt2"))
+
+
 def test_all_rows_in_an_ahead_of_time_package(tmp_path):
-    inputs, constants = zip(*(split(row.make(6)) for row in ROWS), strict=True)
+    rows = [row for row in ROWS if not (MISNUMBERS_DTYPES and row.name == "flip_normalize")]
+    inputs, constants = zip(*(split(row.make(6)) for row in rows), strict=True)
 
     class Model(torch.nn.Module):
         def forward(self, inputs):
-            parts = zip(ROWS, constants, inputs, strict=True)
+            parts = zip(rows, constants, inputs, strict=True)
             return [row.function(**fixed, **tensors) for row, fixed, tensors in parts]
 
     with torch.no_grad():
