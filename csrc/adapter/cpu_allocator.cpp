@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "core/math.h"
+
 namespace warpbox {
 namespace {
 
@@ -26,7 +28,7 @@ void release(void* data) {
 
 // Small pages at the two ends of a buffer would cost as much as twenty huge ones.
 c10::DataPtr allocate_aligned(size_t bytes) {
-  const size_t rounded = (bytes + kHugePage - 1) / kHugePage * kHugePage;
+  const size_t rounded = round_up(bytes, kHugePage);
   void* data = rounded < bytes ? nullptr : std::aligned_alloc(kHugePage, rounded);
   TORCH_CHECK_WITH(OutOfMemoryError, data != nullptr, "warpbox: cannot allocate ", bytes, " bytes");
   advise_whole_huge_pages(data, rounded);

@@ -36,9 +36,10 @@ class Scaling {
 
   template <class V>
   WARPBOX_INLINE V operator()(V x) const {
-    if (activates() && !leaks()) return clamped(x);
+    if (!activates()) return linear(x);
+    if (!leaks()) return clamped(x);
     const V y = linear(x);
-    return activates() ? (y < 0 ? y * negative_slope_ : y) : y;
+    return y < 0 ? y * negative_slope_ : y;
   }
 
   // At a kink it takes the flatter side, as PyTorch does.

@@ -63,7 +63,7 @@ def test_no_seams_between_tiles(rows, cols, search):
     assert error(result, reference.non_local_means(image, 15, search, 3)).max() < ROUNDING
 
 
-def test_emulated_strips_fill_whole_waves(emulator):
+def test_emulated_strips_that_grow_to_fill_waves_leave_no_seams(emulator):
     image = picture(75, 300, 1)  # Ten strips of the least height, where a wave has four.
     with emulator.running(multiprocessors=2):
         result = gpumat.fastNlMeansDenoising(GpuMat(image, device="cpu"), 15, None, 3, 3)

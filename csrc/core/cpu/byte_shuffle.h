@@ -10,6 +10,13 @@ namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 using Bytes = Vector<uint8_t>;
 
+WARPBOX_INLINE Bytes byte_numbers() {
+  Bytes numbers{};
+  WARPBOX_UNROLL
+  for (int byte = 0; byte < kLanes<uint8_t>; ++byte) numbers[byte] = byte;
+  return numbers;
+}
+
 // Byte i of a result is byte `sources[i]`. Bytes move in whole aligned Units: uint8_t or uint32_t.
 template <class Unit>
 class ByteShuffle {
@@ -31,10 +38,7 @@ template <>
 class ByteShuffle<uint8_t> {
  public:
   WARPBOX_INLINE explicit ByteShuffle(Bytes sources) {
-    Bytes places{};
-    WARPBOX_UNROLL
-    for (int byte = 0; byte < kLanes<uint8_t>; ++byte) places[byte] = byte;
-    const Bytes own = sources | ((sources ^ places) & 16) << 3;
+    const Bytes own = sources | ((sources ^ byte_numbers()) & 16) << 3;
     from_own_half_ = reinterpret_cast<__m256i>(own);
     from_other_half_ = reinterpret_cast<__m256i>(own ^ 0x80);
   }
@@ -56,12 +60,8 @@ using Words = Vector<uint16_t>;
 
 class HalfPicker {
  public:
-  WARPBOX_INLINE explicit HalfPicker(Bytes sources) {
-    Bytes own_word{};
-    WARPBOX_UNROLL
-    for (int byte = 0; byte < kLanes<uint8_t>; ++byte) own_word[byte] = byte & 14;
-    halves_ = reinterpret_cast<__m512i>(own_word | (sources & 1));
-  }
+  WARPBOX_INLINE explicit HalfPicker(Bytes sources)
+      : halves_(reinterpret_cast<__m512i>((byte_numbers() & 14) | (sources & 1))) {}
 
   WARPBOX_INLINE Bytes operator()(Words even, Words odd) const {
     constexpr uint64_t kOddBytes = 0xAAAAAAAAAAAAAAAA;
