@@ -2,8 +2,10 @@
 PYTHON ?= python3
 TORCH ?= 2.14.1
 VENV ?= .venv
+export TORCH VENV
+HAS_GPU := $(shell nvidia-smi -L 2>/dev/null)
 # Rebuilds are for one GPU architecture: the card's, or this one. Empty means all.
-ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null),,9.0)
+ARCH ?= $(if $(HAS_GPU),,9.0)
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 TORCHVISION_2.14.1 := 0.29.1
@@ -11,7 +13,9 @@ TORCHVISION_2.11.0 := 0.26.0
 TORCHVISION := $(if $(TORCHVISION_$(TORCH)),torchvision==$(TORCHVISION_$(TORCH)),torchvision)
 INSTALLED := $(VENV)/installed-$(TORCH)
 TORCH_DIR = $(abspath $(shell echo $(VENV)/lib/python*/site-packages/torch))
-HAS_NVCC := $(shell command -v nvcc)$(wildcard $(CUDA_HOME)/bin/nvcc)
+NVCC := $(firstword $(wildcard $(CUDA_HOME)/bin/nvcc) $(realpath $(shell command -v nvcc)))
+CUDA_DIR = $(if $(NVCC),$(dir $(NVCC))..,$(TORCH_DIR)/../nvidia/cu13)
+LIBRARY := build/torch-$(TORCH)/lib/warpbox/libwarpbox.so
 
 MAKEFLAGS += --no-print-directory
 export WARPBOX_STRICT ?= 1
@@ -20,11 +24,18 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 .PHONY: demo deploy test test-orders test-sanitize test-trace test-widths benchmark \
   lint format build clean
 
+include tests/simulator/rules.mk
+.DEFAULT_GOAL := demo
+
+RUN_TESTS = python -m pytest -q -n $(JOBS)
+
 demo: build
 	python -m examples.fit_boxes $(if $(DATA),--data "$(DATA)")
 
-test: build emulator-plain
-	python -m pytest -q -n $(JOBS) $(PYTEST)
+# pytest gives 5 if the options select no test, which they may well do in one of the two runs.
+test: build
+	$(RUN_TESTS) -m "not cuda" $(PYTEST) || [ $$? = 5 -a -n '$(PYTEST)' ]
+	$(if $(HAS_GPU),,tests/simulate) $(RUN_TESTS) -m cuda $(PYTEST) || [ $$? = 5 -a -n '$(PYTEST)' ]
 
 # Unlike an installed library, the checkout's does not lie beside torch.
 deploy: build
@@ -39,26 +50,21 @@ benchmark: build
 	python -m benchmarks $(FILTER)
 
 # What `test` leaves to CI: see docs/testing.md.
-KERNEL_TESTS = python -m pytest -q -n $(JOBS) -m "not machinery"
+test-orders:
+	tests/simulate --order forward $(RUN_TESTS) -m "cuda and not machinery"
+	tests/simulate --order reverse $(RUN_TESTS) -m "cuda and not machinery"
 
-test-orders: build emulator-plain
-	$(KERNEL_TESTS) -k emulated --thread-order forward
-	$(KERNEL_TESTS) -k emulated --thread-order reverse
+test-sanitize: simulator-sanitize
+	find $(SIMULATOR) -name '*.gcda' -delete
+	tests/simulate --sanitize $(RUN_TESTS) -m "not machinery" --capture sys
+	python tests/simulator/line_coverage.py $(SIMULATOR)/sanitize
 
-# Python is not built with the sanitizers, so their runtime, and the one it wraps, are preloaded.
-test-sanitize: build emulator-sanitize
-	find build/emulator/sanitize -name '*.gcda' -delete
-	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  $(KERNEL_TESTS) -k "emulated or cpu" --emulator sanitize --capture sys
-	python tests/emulator/line_coverage.py
+test-trace:
+	tests/simulate --trace $(RUN_TESTS) -m "cuda and not machinery"
 
-test-trace: build emulator-trace
-	$(KERNEL_TESTS) -k emulated --emulator trace
-
-test-widths: build emulator-plain
-	ATEN_CPU_CAPABILITY=avx2 $(KERNEL_TESTS) -k cpu
-	ATEN_CPU_CAPABILITY=default $(KERNEL_TESTS) -k cpu
+test-widths: build
+	ATEN_CPU_CAPABILITY=avx2 $(RUN_TESTS) -m "not cuda and not machinery"
+	ATEN_CPU_CAPABILITY=default $(RUN_TESTS) -m "not cuda and not machinery"
 
 CXX_SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu')
 
@@ -69,11 +75,11 @@ lint: build
 	@clang-format --dry-run --Werror $(CXX_SOURCES)
 	$(MAKE) -j$(JOBS) $(addprefix tidy/,$(filter-out %.h,$(CXX_SOURCES)))
 
-# CPU kernels are read at one vector width, and CUDA kernels through the emulator's header.
+# CPU kernels are read at one vector width, and CUDA kernels through the simulator's header.
 tidy/%:
-	@echo clang-tidy $* && clang-tidy --quiet $* -- -x c++ -std=c++20 -Itests/emulator/include \
-	  -Itests/emulator -Icsrc -isystem $(TORCH_DIR)/include -isystem $(TORCH_DIR)/include/torch/csrc/api/include \
-	  $(if $(filter %_cpu.cpp,$*),$(if $(filter x86_64,$(shell uname -m)),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
+	@echo clang-tidy $* && clang-tidy --quiet $* -- -std=c++20 $(if $(filter %.cu,$*),$(DEVICE_FLAGS)) \
+	  $(INCLUDES) $(TORCH_FLAGS) -DWARPBOX_WITH_CUDA \
+	  $(if $(filter %_cpu.cpp,$*),$(if $(WIDE_VECTORS),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
 
 format: $(INSTALLED)
 	ruff format
@@ -88,16 +94,17 @@ build: $(INSTALLED)
 	  || { grep -v -e '^\[[0-9/]*\] ' -e ' -MF ' build/log; exit 1; }
 	@grep '^warpbox:' build/log
 
+$(LIBRARY): $(INSTALLED) setup.py $(shell find csrc)
+	@$(MAKE) build
+
 $(INSTALLED): requirements.txt
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	rm -f $(VENV)/installed-*
 	$(VENV)/bin/pip install -q torch==$(TORCH) $(TORCHVISION) -r requirements.txt \
-	  $(if $(HAS_NVCC),,'cuda-toolkit[nvcc,nvvm,crt,cccl]')
+	  $(if $(NVCC),,'cuda-toolkit[nvcc,nvvm,crt,cccl]')
 	echo "$(abspath ops)" > "$$($(VENV)/bin/python -c \
 	  'import sysconfig; print(sysconfig.get_path("purelib"))')/warpbox.pth"
 	touch $@
 
 clean:
 	rm -rf build out $(addprefix ops/warpbox/,libwarpbox.so _build_info.py include)
-
-include tests/emulator/rules.mk

@@ -1,13 +1,12 @@
 import os
 import re
-from contextlib import nullcontext
 from pathlib import Path
 
 import hypothesis
 import pytest
 import torch
 
-from tests.emulator import BUILDS, ORDERS, Emulator
+from tests.simulator import MODE, Simulator, take_faults
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -20,12 +19,12 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+CUDA = pytest.param("cuda", marks=pytest.mark.cuda)
 
 
-def pytest_addoption(parser):
-    parser.addoption("--emulator", choices=BUILDS, default="plain", help="which build to load")
-    parser.addoption("--thread-order", choices=ORDERS, default="shuffled")
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU, or tests/simulate")
 
 
 @pytest.fixture(autouse=True)
@@ -33,54 +32,58 @@ def _seed():
     torch.manual_seed(0)
 
 
-@pytest.fixture(scope="session")
-def emulator(request):
-    return Emulator(request.config.option.emulator, request.config.option.thread_order)
+@pytest.fixture(autouse=True)
+def _no_simulated_fault():
+    yield
+    assert not take_faults()
 
 
-@pytest.fixture
-def trace(emulator):
-    """The emulator, for a test that counts memory traffic."""
-    if emulator.build != "trace":
-        pytest.skip("needs --emulator=trace")
-    return emulator
-
-
-def running_on(request):
-    """The sanitizer build has the CPU's kernels too, at the portable width."""
-    on_cpu = request.param == "cpu"
-    if request.param == "emulated" or (on_cpu and request.config.option.emulator == "sanitize"):
-        return request.getfixturevalue("emulator").running(
-            **{"multiprocessors": 0} if on_cpu else {}
-        )
-    return nullcontext()
-
-
-@pytest.fixture(params=["cpu", "emulated", pytest.param("cuda", marks=NEEDS_GPU)])
+@pytest.fixture(params=["cpu", CUDA])
 def device(request):
     """Runs a test on each back end, and gives the device for its tensors."""
-    with running_on(request):
-        yield torch.device("cuda" if request.param == "cuda" else "cpu")
+    return torch.device(request.param)
 
 
-@pytest.fixture(params=["cpu", "emulated"])
-def host_backend(request):
-    """For tests that may meet a device-side assert, after which a real GPU is of no more use."""
-    with running_on(request):
-        yield request.param
+@pytest.fixture(params=[CUDA])
+def gpu(request):
+    """The device for a test that makes sense only on a GPU, real or simulated."""
+    return torch.device(request.param)
 
 
 @pytest.fixture
-def refuses_index(host_backend):
-    if host_backend == "cpu":
+def second_gpu(gpu):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    return torch.device("cuda:1")
+
+
+@pytest.fixture
+def simulator(gpu):
+    if not MODE:
+        pytest.skip("needs tests/simulate")
+    return Simulator()
+
+
+@pytest.fixture
+def graph(gpu):
+    if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING"):
+        pytest.skip("capture needs the allocator's cache, which is off for the sanitizers")
+    return torch.cuda.CUDAGraph()
+
+
+@pytest.fixture
+def recovering_device(device):
+    """`device`, for a test that may meet a device-side assert."""
+    if device.type == "cuda" and not MODE:
+        pytest.skip("a real GPU is of no more use after a device-side assert")
+    return device
+
+
+@pytest.fixture
+def refuses_index(recovering_device):
+    if recovering_device.type == "cpu":
         return lambda message: pytest.raises(IndexError, match=re.escape(message))
     return lambda _: pytest.raises(RuntimeError, match="device-side assert: warpbox")
-
-
-@pytest.fixture(params=[pytest.param("cuda", marks=NEEDS_GPU)])
-def gpu(request):
-    """The device for a test of what only real hardware shows."""
-    return torch.device(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""How the CUDA kernels use memory and launches, as the emulator counts them."""
+"""How the CUDA kernels use memory and launches, as the simulator counts them."""
 
 import pytest
 import torch
@@ -12,34 +12,34 @@ from tests.boxes.reference import random_boxes
     [((64, 512), 1, 16), ((2048, 4), 1, 16), ((2048, 3), 0.8, 3.8), ((64, 511), 0.8, 3.8)],
     ids=str,
 )
-def test_emulated_pairwise_is_coalesced(trace, shape, least_efficiency, least_width):
-    a, b = (random_boxes(count).float() for count in shape)
-    totals = trace.measure(lambda: warpbox.box_iou(a, b))
+def test_pairwise_is_coalesced(simulator, shape, least_efficiency, least_width):
+    a, b = (random_boxes(count).float().cuda() for count in shape)
+    totals = simulator.trace(lambda: warpbox.box_iou(a, b))
     assert totals.stores.efficiency >= least_efficiency
     assert totals.stores.bytes_per_lane >= least_width
     assert totals.loads.efficiency > 0.98
 
 
-def test_emulated_pairwise_backward_is_coalesced_both_ways_round(trace):
-    a, b = (random_boxes(count).float().requires_grad_() for count in (128, 256))
+def test_pairwise_backward_is_coalesced_both_ways_round(simulator):
+    a, b = (random_boxes(count).float().cuda().requires_grad_() for count in (128, 256))
     values = warpbox.box_iou(a, b)
-    totals = trace.measure(lambda: values.backward(torch.ones_like(values)))
+    totals = simulator.trace(lambda: values.backward(torch.ones_like(values)))
     assert totals.loads.efficiency == totals.stores.efficiency == 1
 
 
 @pytest.mark.parametrize(("dtype", "box_bytes"), [(torch.float32, 16), (torch.float16, 8)], ids=str)
-def test_emulated_loss_moves_a_box_at_a_time(trace, dtype, box_bytes):
-    pred, target = random_boxes(2, 1024).to(dtype)
-    forward = trace.measure(lambda: warpbox.box_iou_loss(pred, target, reduction="sum"))
+def test_loss_moves_a_box_at_a_time(simulator, dtype, box_bytes):
+    pred, target = random_boxes(2, 1024).to("cuda", dtype)
+    forward = simulator.trace(lambda: warpbox.box_iou_loss(pred, target, reduction="sum"))
     assert (forward.loads.efficiency, forward.loads.bytes_per_lane) == (1, box_bytes)
     loss = warpbox.box_iou_loss(pred.requires_grad_(), target)
-    backward = trace.measure(lambda: loss.backward(torch.ones_like(loss)))
+    backward = simulator.trace(lambda: loss.backward(torch.ones_like(loss)))
     assert (backward.stores.efficiency, backward.stores.bytes_per_lane) == (1, 16)
 
 
 @pytest.mark.parametrize(("count", "forward_launches"), [(256, 1), (5000, 2)])
-def test_emulated_loss_step_takes_few_launches(emulator, count, forward_launches):
-    pred, target = random_boxes(2, count).float()
+def test_loss_step_takes_few_launches(simulator, count, forward_launches):
+    pred, target = random_boxes(2, count).float().cuda()
     pred.requires_grad_()
-    step = emulator.measure(lambda: warpbox.box_iou_loss(pred, target, reduction="mean").backward())
-    assert step.kernels == forward_launches + 1
+    step = simulator.log(lambda: warpbox.box_iou_loss(pred, target, reduction="mean").backward())
+    assert len(step.names("kernel")) == forward_launches + 1

@@ -41,14 +41,15 @@ def spoil(data, value):
     if change == "dtype":
         return value.to(data.draw(st.sampled_from(DTYPES)))
     strange = torch.tensor(NUMBERS, dtype=torch.float64)[torch.randint(len(NUMBERS), value.shape)]
-    return value.where(torch.rand(value.shape) < 0.7, strange.to(value.dtype))
+    spoiled = value.cpu().where(torch.rand(value.shape) < 0.7, strange.to(value.dtype))
+    return spoiled.to(value.device)
 
 
 @every_row
 @given(data=st.data(), size=st.integers(0, 20), seed=st.integers(0, 999))
-def test_spoiled_arguments_give_a_result_or_a_clear_error(host_backend, row, data, size, seed):
+def test_spoiled_arguments_give_a_result_or_a_clear_error(recovering_device, row, data, size, seed):
     torch.manual_seed(seed)
-    arguments = row.make(size)
+    arguments = row.make(size, recovering_device)
     for name in data.draw(st.sets(st.sampled_from(list(arguments)), min_size=1, max_size=2)):
         arguments[name] = spoil(data, arguments[name])
     leaves = [t.requires_grad_() for t in split(arguments)[0].values() if t.is_floating_point()]

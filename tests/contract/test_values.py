@@ -8,6 +8,7 @@ import torch
 
 from tests.contract.row import outputs_of, split
 from tests.contract.table import ROWS, every_row
+from tests.simulator import TINY_GPU
 from tests.support import FLOATS, LAYOUTS, assert_near, assert_same, dtype_id
 
 
@@ -75,10 +76,10 @@ def test_inputs_are_left_alone(device, row):
 
 
 @every_row
-def test_emulated_gpu_with_one_multiprocessor(emulator, row):
+@pytest.mark.usefixtures("simulator")
+def test_gpu_with_one_multiprocessor(row):
     """Reaches at test sizes the loops and tiles that a whole GPU takes only for huge input."""
-    with emulator.running(multiprocessors=1):
-        assert_matches_reference(row, row.make(row.large))
+    assert_matches_reference(row, row.make(row.large, TINY_GPU))
 
 
 @every_row

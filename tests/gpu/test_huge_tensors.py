@@ -4,31 +4,55 @@ import pytest
 import torch
 
 import warpbox
-from tests.boxes.reference import random_boxes
-from tests.support import assert_near, assert_same
+from tests.boxes import reference
+from tests.contract.row import split
+from tests.contract.table import every_row
+from tests.support import assert_near
+
+FAR = 2**31 + 8
 
 
-@pytest.fixture
-def large_gpu(gpu):
-    torch.cuda.empty_cache()
-    if torch.cuda.mem_get_info()[0] < 30 * 2**30:
-        pytest.skip("needs 30 GiB of free GPU memory")
-    yield gpu
-    torch.cuda.empty_cache()
+def require_memory(device, gibibytes):
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+        if torch.cuda.mem_get_info()[0] < gibibytes * 2**30:
+            pytest.skip(f"needs {gibibytes} GiB of free memory on a real GPU")
 
 
-def test_pairwise_iou(large_gpu):
-    a, b = random_boxes(2, 47_000).float().to(large_gpu)
-    tail = a[-3:].clone().requires_grad_()
-    values, tail_values = warpbox.box_iou(a.requires_grad_(), b), warpbox.box_iou(tail, b)
-    assert_same(values[-3:], tail_values)
+@pytest.mark.machinery  # The sanitizers would shadow all of that memory.
+@every_row
+def test_elements_that_lie_far_apart(device, row):
+    """Each dimension in turn spans 2³¹ elements of memory, of which only a few are touched."""
+    require_memory(device, 5)
+    arguments = row.make(3, device, torch.float16)
+    expected = row.expected(arguments)
+    memory = torch.empty(FAR + 2**20, dtype=torch.float16, device=device)
+    floats = {name: t for name, t in split(arguments)[0].items() if t.is_floating_point()}
+    for name, tensor in floats.items():
+        for dim in (dim for dim, size in enumerate(tensor.shape) if size > 1):
+            strides = list(tensor.contiguous().stride())
+            strides[dim] = FAR // (tensor.shape[dim] - 1)
+            apart = memory.as_strided(tensor.shape, strides).copy_(tensor.detach())
+            given = arguments | {name: apart.detach().requires_grad_(tensor.requires_grad)}
+            for actual, right in zip(row.evaluate(given), expected, strict=True):
+                assert_near(actual, right)
+
+
+def test_pairwise_iou(gpu):
+    require_memory(gpu, 30)
+    a, b = reference.random_boxes(2, 47_000).float().to(gpu)
+    values = warpbox.box_iou(a.requires_grad_(), b)
     values.backward(values.detach())
-    tail_values.backward(tail_values.detach())
-    assert_near(a.grad[-3:], tail.grad, precision=torch.float16)  # Long sums in another order.
+    tail = a.detach()[-3:].double().cpu().requires_grad_()
+    expected = reference.box_iou(tail, b.double().cpu())
+    expected.backward(expected.detach())
+    assert_near(values[-3:], expected)
+    assert_near(a.grad[-3:], tail.grad, precision=torch.float16)  # Sums of 47,000 float32 terms.
 
 
-def test_aligned_loss(large_gpu):
-    pred = torch.zeros(2**29 + 5, 4, dtype=torch.uint8, device=large_gpu)
+def test_aligned_loss(gpu):
+    require_memory(gpu, 30)
+    pred = torch.zeros(2**29 + 5, 4, dtype=torch.uint8, device=gpu)
     pred[-1, 2:] = 2
     loss = warpbox.box_iou_loss(pred, pred[-1], kind="iou")
     assert loss[-2:].tolist() == [1, 0]

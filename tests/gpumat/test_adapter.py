@@ -1,4 +1,4 @@
-"""Sharing memory. Under AddressSanitizer, the emulated kernels would report any that was freed."""
+"""Sharing memory. Under AddressSanitizer, the kernels would report any that was freed."""
 
 import threading
 import weakref

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.gpumat import reference
 from tests.gpumat.support import assert_holds, inset, noise
+from tests.simulator import TINY_GPU
 from warpbox import gpumat
 from warpbox.gpumat import GpuMat
 
@@ -63,10 +64,9 @@ def test_no_seams_between_tiles(rows, cols, search):
     assert error(result, reference.non_local_means(image, 15, search, 3)).max() < ROUNDING
 
 
-def test_emulated_strips_that_grow_to_fill_waves_leave_no_seams(emulator):
-    image = picture(75, 300, 1)  # Ten strips of the least height, where a wave has four.
-    with emulator.running(multiprocessors=2):
-        result = gpumat.fastNlMeansDenoising(GpuMat(image, device="cpu"), 15, None, 3, 3)
+def test_strips_that_grow_to_fill_waves_leave_no_seams(simulator):
+    image = picture(75, 600, 1)  # Fifteen strips of the least height, where a wave has two.
+    result = gpumat.fastNlMeansDenoising(GpuMat(image, device=TINY_GPU), 15, None, 3, 3)
     assert error(result, reference.non_local_means(image, 15, 3, 3)).max() < ROUNDING
 
 

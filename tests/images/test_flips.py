@@ -105,9 +105,9 @@ def test_rows_a_gibibyte_apart(device, name):
 
 @both_flips
 @pytest.mark.parametrize(("width", "channels"), [(512, 1), (512, 3), (501, 3), (1021, 1)])
-def test_emulated_uint8_moves_16_bytes_at_a_time(trace, name, width, channels):
-    images = torch.zeros(1, 16, width, channels, dtype=torch.uint8).movedim(3, 1)
-    totals = trace.measure(lambda: getattr(warpbox, name)(images))
+def test_uint8_moves_16_bytes_at_a_time(simulator, name, width, channels):
+    images = torch.zeros(1, 16, width, channels, dtype=torch.uint8, device="cuda").movedim(3, 1)
+    totals = simulator.trace(lambda: getattr(warpbox, name)(images))
     if width % 16 == 0:
         assert totals.loads.efficiency > 0.94
         assert totals.stores.efficiency > 0.94

@@ -50,9 +50,9 @@ def test_no_mask_means_no_flip(device):
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
-def test_emulated_interleaved_uint8_moves_16_bytes_at_a_time(trace, channels_last):
-    images = torch.zeros(1, 32, 224, 3, dtype=torch.uint8).movedim(3, 1)
-    totals = trace.measure(
+def test_interleaved_uint8_moves_16_bytes_at_a_time(simulator, channels_last):
+    images = torch.zeros(1, 32, 224, 3, dtype=torch.uint8, device="cuda").movedim(3, 1)
+    totals = simulator.trace(
         lambda: warpbox.flip_normalize(images, [0] * 3, [1] * 3, channels_last=channels_last)
     )
     for traffic in (totals.loads, totals.stores):

@@ -147,7 +147,8 @@ def test_texture_layout():
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32], ids=dtype_id)
-def test_emulated_scale_moves_16_bytes_at_a_time(trace, dtype):
-    totals = trace.measure(lambda: warpbox.scale(torch.zeros(4096, dtype=dtype), dtype=dtype))
+def test_scale_moves_16_bytes_at_a_time(simulator, dtype):
+    x = torch.zeros(4096, dtype=dtype, device="cuda")
+    totals = simulator.trace(lambda: warpbox.scale(x, dtype=dtype))
     for traffic in (totals.loads, totals.stores):
         assert (traffic.efficiency, traffic.bytes_per_lane) == (1, 16)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import warpbox
 from tests.points import reference
 from tests.points.rows import conv_arguments, conv_row, randn
+from tests.simulator import TINY_GPU
 from tests.support import FLOATS, assert_near, assert_same, dtype_id, second_dim_last
 
 both_convolutions = pytest.mark.parametrize("name", ["flex_conv", "flex_conv_transpose"])
@@ -124,9 +125,8 @@ def test_work_shared_between_threads(name, dtype):
 @pytest.mark.parametrize(
     "layout", [second_dim_last, torch.Tensor.contiguous], ids=["by_point", "by_channel"]
 )
-def test_emulated_chunks_of_a_cloud_and_of_a_batch(emulator, name, sizes, layout):
-    with emulator.running(multiprocessors=1):
-        assert_matches_reference(name, conv_arguments(70, sizes=sizes), "cpu", layout=layout)
+def test_chunks_of_a_cloud_and_of_a_batch(simulator, name, sizes, layout):
+    assert_matches_reference(name, conv_arguments(70, sizes=sizes), TINY_GPU, layout=layout)
 
 
 @given(
@@ -203,13 +203,13 @@ def test_nan_reaches_only_those_who_name_it(device):
 
 @pytest.mark.parametrize("name", ["flex_conv", "flex_conv_transpose", "flex_pool"])
 @pytest.mark.parametrize("index", [9, -2, 2**32])
-def test_bad_index(refuses_index, name, index):
+def test_bad_index(device, refuses_index, name, index):
     arguments = conv_arguments(9, index=torch.int64)
     arguments["neighbors"][1, 2, 7] = index
     if name == "flex_pool":
         arguments = {key: arguments[key] for key in ("features", "neighbors")}
     with refuses_index(f"warpbox.{name}: neighbors must lie in [0, 9) or be -1, but got {index}"):
-        getattr(warpbox, name)(**arguments)
+        getattr(warpbox, name)(**{key: value.to(device) for key, value in arguments.items()})
 
 
 @pytest.mark.parametrize("channels", [1, 3, 16, 70])
@@ -268,10 +268,11 @@ def test_cpu_results_are_rounded_as_torch_rounds(dtype):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=dtype_id)
-def test_emulated_gather_reads_whole_rows(trace, dtype):
+def test_gather_reads_whole_rows(simulator, dtype):
     arguments = conv_arguments(64, sizes=(1, 0, 8, 128, 8))
+    arguments = {name: tensor.cuda() for name, tensor in arguments.items()}
     arguments |= {"features": second_dim_last(arguments["features"].to(dtype))}
-    totals = trace.measure(lambda: warpbox.flex_conv(**arguments))
+    totals = simulator.trace(lambda: warpbox.flex_conv(**arguments))
     assert totals.loads.efficiency > 0.85  # The rest is the lists, of which a warp needs few.
     assert (totals.stores.efficiency, totals.stores.bytes_per_lane) == (1, 16)
 

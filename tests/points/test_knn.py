@@ -9,6 +9,7 @@ from scipy.spatial import cKDTree
 
 import warpbox
 from tests.points import reference
+from tests.simulator import TINY_GPU
 from tests.support import assert_near, assert_same, torchscript
 
 
@@ -80,9 +81,8 @@ def test_large_k(device, count, k):
     assert_exact(device, torch.randn(1, 3, count), k)
 
 
-def test_emulated_blocks_take_several_turns_with_heaps_in_global_memory(emulator):
-    with emulator.running(multiprocessors=1):
-        assert_exact("cpu", torch.randn(1, 2, 60), 55, query=torch.randn(1, 2, 1100))
+def test_blocks_take_several_turns_with_heaps_in_global_memory(simulator):
+    assert_exact(TINY_GPU, torch.randn(1, 2, 60), 55, query=torch.randn(1, 2, 1100))
 
 
 def test_far_apart(device):
@@ -111,9 +111,10 @@ def test_distances_equal_scipys(request, scene):
     assert_near(distances[0].T, cKDTree(points).query(points, 16)[0])
 
 
-def test_unsorted_ids(refuses_index):
+def test_unsorted_ids(device, refuses_index):
+    ids = torch.tensor([0, 1, 0, 1], device=device)
     with refuses_index("warpbox.knn: batch must be sorted, but got 0 after 1 at place 2"):
-        warpbox.knn(torch.rand(1, 3, 4), 2, batch=torch.tensor([0, 1, 0, 1]))
+        warpbox.knn(torch.rand(1, 3, 4, device=device), 2, batch=ids)
 
 
 def test_distances_have_no_gradient():

@@ -1,0 +1,80 @@
+"""Every operator keeps to its stream and its device, never waits, and can be captured."""
+
+import pytest
+import torch
+
+from tests.contract.row import split
+from tests.contract.table import ROWS, every_row
+from tests.gpu.support import keep_busy
+from tests.support import assert_near, assert_same, torchscript
+from warpbox.transforms import RandomHorizontalFlip
+
+
+@every_row
+def test_runs_on_the_current_stream(gpu, row):
+    arguments = row.make(row.large, gpu)
+    expected = row.evaluate(arguments)  # This also loads the kernels, which would wait.
+    late = row.prepared(arguments, torch.zeros_like)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        keep_busy()  # A kernel on any other stream would see the zeros.
+        for name, tensor in split(late)[0].items():
+            tensor.detach().copy_(arguments[name].detach())
+        actual = row.evaluate(late)
+    assert not stream.query()
+    torch.cuda.synchronize()
+    assert_same(actual, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Synchronization debug mode")
+@every_row
+def test_never_waits_for_the_device(gpu, row):
+    arguments = row.make(row.large, gpu)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        results = row.evaluate(arguments)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert_near(results[0], row.expected(arguments)[0])
+
+
+@every_row
+def test_graph_capture_and_replay(gpu, graph, row):
+    row.evaluate(row.make(5, gpu))  # Libraries make their handles outside the capture.
+    captured, fresh = row.make(row.large, gpu), row.make(row.large, gpu)
+    with torch.cuda.graph(graph):
+        results = row.evaluate(captured)
+    for name, tensor in split(captured)[0].items():
+        tensor.detach().copy_(fresh[name].detach())
+    graph.replay()
+    assert_same(results, row.evaluate(fresh))
+
+
+@pytest.mark.parametrize("row", [row for row in ROWS if len(split(row.make(1))[0]) > 1], ids=str)
+def test_host_tensor_among_device_ones_is_refused(gpu, row):
+    arguments = row.make(5, gpu)
+    for name in list(split(arguments)[0])[1:]:
+        with pytest.raises(RuntimeError, match=f"{name} must be on cuda:0.* but got cpu"):
+            row.function(**arguments | {name: arguments[name].cpu()})
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@every_row
+def test_device_that_is_not_current(second_gpu, row, dtype):
+    arguments = row.make(37, second_gpu, dtype)
+    results = row.evaluate(arguments)
+    assert torch.cuda.current_device() == 0
+    for actual, expected in zip(results, row.expected(arguments), strict=True):
+        assert actual.device == second_gpu
+        assert_near(actual, expected)
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_a_per_sample_flip_does_not_wait(gpu, scripted):
+    transform, images = RandomHorizontalFlip(1, per_sample=True), torch.rand(4, 3, 5, 6).to(gpu)
+    transform = torchscript().script(transform) if scripted else transform
+    transform(images)
+    keep_busy()
+    flipped = transform(images)
+    assert not torch.cuda.current_stream().query()
+    assert_same(flipped, images.flip(-1))
