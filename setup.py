@@ -27,7 +27,8 @@ SOURCES = Path("csrc")
 PUBLIC_HEADERS = ("gpumat", "buffer_pool", "device", "mat", "operators", "stream", "type")
 # Where a C++ program finds what the installed library needs: torch, and CUDA 13's or 12's runtime.
 NEIGHBOURS = ("torch/lib", "nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
-DEFAULT_ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0;12.0+PTX"
+# Machine code serves later GPUs of its own major number only. For 11.0 the driver compiles PTX.
+DEFAULT_ARCHITECTURES = "7.5;8.0;8.6;9.0;10.0+PTX;12.0+PTX"
 VECTOR_BITS = (128, 256, 512) if platform.machine() == "x86_64" else (128,)
 STRICT = os.environ.get("WARPBOX_STRICT") == "1"
 

@@ -15,6 +15,8 @@ from benchmarks import boxes, images, interfaces, mats, measure, points, report
 from benchmarks.case import Case, Contest
 
 CASES = [*boxes.CASES, *images.CASES, *points.CASES, *mats.CASES, *interfaces.CASES]
+# A GPU finishes most of those in the time of a launch, so it also gets rows that keep it busy.
+GPU_CASES = [*boxes.GPU_CASES, *images.GPU_CASES, *points.GPU_CASES, *mats.GPU_CASES]
 
 
 def tensors_of(result: Any) -> list[torch.Tensor]:
@@ -66,7 +68,8 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--json", type=Path, default="out/benchmarks.json", help="where to save")
     options = parser.parse_args()
-    cases = [case for case in CASES if re.search(options.filter, case.name)]
+    offered = [*GPU_CASES, *CASES] if options.device.type == "cuda" else CASES
+    cases = [case for case in offered if re.search(options.filter, case.name)]
     if not cases:
         parser.error(f"no row's name matches {options.filter!r}")
     # torch.compile has much to say about the peers' code.

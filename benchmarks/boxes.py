@@ -146,3 +146,11 @@ CASES = [
     *(rotated(density, 1000, 10) for density in ("dense", "sparse")),
     rotated("dense", 1000, backward=True),
 ]
+
+GPU_CASES = [
+    *(pairwise(kind, 12_000, 12_345) for kind in ("iou", "giou", "ciou")),
+    *(pairwise(kind, 8000, 8191, backward=True) for kind in ("iou", "ciou")),
+    *(loss_step(kind, 10_000_000) for kind in ("giou", "ciou")),
+    match(500, 1_000_000),
+    *(rotated(density, 6000) for density in ("dense", "sparse")),
+]

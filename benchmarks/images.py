@@ -9,7 +9,8 @@ import warpbox
 from benchmarks.case import Case, Contest, copy_of, eager_and_compiled
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-SIZES = {"256 KiB": 2**18, "3 MiB": 3 * 2**20, "64 MiB": 2**26}
+SIZES = {"256 KiB": 2**18, "3 MiB": 3 * 2**20, "64 MiB": 2**26, "1 GiB": 2**30}
+CPU_SIZES = list(SIZES)[:-1]
 
 
 def pixels(
@@ -114,18 +115,18 @@ DTYPES = (torch.uint8, torch.float16, torch.float32, torch.float64)
 CASES = [
     *(
         flip("hflip", dtype, channels, size)
-        for size in SIZES
+        for size in CPU_SIZES
         for dtype in DTYPES
         for channels in (1, 2, 3, 4)
     ),
     *(
         flip("vflip", dtype, channels, size)
-        for size in SIZES
+        for size in CPU_SIZES
         for dtype in DTYPES[::2]
         for channels in (1, 3)
     ),
     *(flip(name, torch.uint8, 1, "3 MiB", width=32) for name in ("hflip", "vflip")),
-    *(scale(dtype, dtype, size) for size in SIZES for dtype in DTYPES),
+    *(scale(dtype, dtype, size) for size in CPU_SIZES for dtype in DTYPES),
     scale(torch.float32, torch.float32, "4 × 11 × 107 × 107"),
     scale(torch.bfloat16, torch.bfloat16, "3 MiB", "relu6"),
     scale(torch.uint8, torch.float32, "3 MiB"),
@@ -135,4 +136,16 @@ CASES = [
     flip_normalize((64, 3, 224, 224), True, torch.bfloat16, True),
     flip_normalize((5, 3, 333, 517), False, torch.float32, False),
     flip_normalize((128, 3, 32, 32), False, torch.float16, True),
+]
+
+GPU_CASES = [
+    *(
+        flip(name, dtype, channels, "1 GiB")
+        for name in ("hflip", "vflip")
+        for dtype in DTYPES[::2]
+        for channels in (1, 3)
+    ),
+    *(scale(dtype, dtype, "1 GiB") for dtype in DTYPES[:3]),
+    flip_normalize((256, 3, 640, 640), True, torch.float32, False),
+    flip_normalize((256, 3, 640, 640), True, torch.bfloat16, True),
 ]

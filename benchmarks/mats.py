@@ -11,7 +11,7 @@ from benchmarks.case import Call, Case, Contest, copy_of
 from warpbox import gpumat
 from warpbox.gpumat import GpuMat
 
-SIZES = {"16 × 16": (16, 16), "720p": (720, 1280), "4K": (2160, 3840)}
+SIZES = {"16 × 16": (16, 16), "720p": (720, 1280), "4K": (2160, 3840), "16K": (8640, 15360)}
 
 
 def pixels_of(result: Any) -> Any:
@@ -78,4 +78,9 @@ CASES = [
     *(convert_to("uint8", "float32", gpumat.CV_32F, size) for size in ("720p", "4K")),
     *(convert_to("float32", "uint8", gpumat.CV_8U, size) for size in ("720p", "4K")),
     *(adapter(name, size) for name in ("from_tensor", "to_tensor") for size in ("16 × 16", "4K")),
+]
+
+GPU_CASES = [
+    convert_to("uint8", "float32", gpumat.CV_32F, "16K"),
+    convert_to("float32", "uint8", gpumat.CV_8U, "16K"),
 ]

@@ -161,3 +161,14 @@ CASES = [
     knn("uniform", 20_000, 200),
     *(knn("uniform", 10**power, 8, alone=True) for power in (5, 6, 7)),
 ]
+
+GPU_CASES = [
+    *(
+        flex(name, (1, 1_000_000, 8, 64, 64), backward=backward, note=note)
+        for name in ("flex_conv", "flex_conv_transpose")
+        for backward in (False, True)
+        for note in ("", "bfloat16")
+    ),
+    flex("flex_pool", (1, 1_000_000, 8, 64, 64), backward=True),
+    knn("uniform", 1_000_000, 16),
+]

@@ -13,8 +13,6 @@
 
 namespace warpbox {
 
-JobInterceptor warpbox_job_interceptor = nullptr;
-
 InstructionSet instruction_set() {
   static const InstructionSet chosen = [] {
     const std::string capability = at::get_cpu_capability();
@@ -27,11 +25,14 @@ InstructionSet instruction_set() {
 void with_cuda(c10::Device device, [[maybe_unused]] c10::function_ref<void(Cuda)> body) {
 #ifdef WARPBOX_WITH_CUDA
   const c10::cuda::CUDAGuard guard(device);
-  int multiprocessors = 0;
-  C10_CUDA_CHECK(
-      cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device.index()));
+  const auto attribute = [&](cudaDeviceAttr which) {
+    int value = 0;
+    C10_CUDA_CHECK(cudaDeviceGetAttribute(&value, which, device.index()));
+    return value;
+  };
   DeviceWorkspace workspace(device);
-  body({&workspace, c10::cuda::getCurrentCUDAStream().stream(), multiprocessors});
+  body({&workspace, c10::cuda::getCurrentCUDAStream().stream(),
+        attribute(cudaDevAttrMultiProcessorCount), attribute(cudaDevAttrComputeCapabilityMajor)});
 #else
   TORCH_CHECK(false, "warpbox was built without CUDA, but got a tensor on ", device,
               ". Install it again with a CUDA build of torch and with nvcc on PATH.");

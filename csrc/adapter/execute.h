@@ -5,11 +5,9 @@
 #include <c10/util/FunctionRef.h>
 
 #include <cstdint>
-#include <typeinfo>
 
 #include "adapter/workspace.h"
 #include "core/job.h"
-#include "core/portability.h"
 
 namespace warpbox {
 
@@ -20,10 +18,6 @@ InstructionSet instruction_set();
 
 // Calls `body` with `device` current and with its current stream.
 void with_cuda(c10::Device device, c10::function_ref<void(Cuda)> body);
-
-// While set, takes every job for CPU tensors. The tests put emulated CUDA kernels here.
-using JobInterceptor = void (*)(const char* job_type, const void* job, Workspace*);
-extern "C" WARPBOX_EXPORT JobInterceptor warpbox_job_interceptor;
 
 // Meta tensors have no data, so for them there is nothing to do.
 template <class Job>
@@ -37,9 +31,6 @@ void execute(c10::Device device, const Job& job) {
     });
   }
   DeviceWorkspace workspace(device);
-  if (warpbox_job_interceptor != nullptr) {
-    return warpbox_job_interceptor(typeid(Job).name(), &job, &workspace);
-  }
 #ifdef __x86_64__
   if (instruction_set() == InstructionSet::kAvx512) return run(Avx512{&workspace}, job);
   if (instruction_set() == InstructionSet::kAvx2) return run(Avx2{&workspace}, job);

@@ -1,8 +1,14 @@
 #include "adapter/workspace.h"
 
+#include <ATen/Context.h>
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm.h>
 #include <ATen/ops/sort.h>
+
+#ifdef WARPBOX_WITH_CUDA
+#include <c10/cuda/CUDACachingAllocator.h>
+#endif
 
 #include "adapter/cpu_allocator.h"
 #include "adapter/tensors.h"
@@ -21,10 +27,16 @@ Tensor borrow(const View<kRank>& view, c10::Device device) {
 
 }  // namespace
 
+c10::Allocator* allocator_of([[maybe_unused]] c10::Device device) {
+#ifdef WARPBOX_WITH_CUDA
+  // c10::GetAllocator would not follow torch.cuda.change_current_allocator.
+  if (device.is_cuda()) return c10::cuda::CUDACachingAllocator::get();
+#endif
+  return cpu_allocator();
+}
+
 void* DeviceWorkspace::allocate_bytes(size_t bytes) {
-  c10::Allocator* allocator =
-      device_.is_cpu() ? cpu_allocator() : c10::GetAllocator(device_.type());
-  return blocks_.emplace_back(allocator->allocate(bytes)).get();
+  return blocks_.emplace_back(allocator_of(device_)->allocate(bytes)).get();
 }
 
 void DeviceWorkspace::copy(const View<3>& from, const View<3>& to) {
@@ -36,13 +48,18 @@ void DeviceWorkspace::multiply(const View<2>& a, const View<2>& b, const View<2>
   at::mm_out(out, borrow(a, device_), borrow(b, device_));
 }
 
+void DeviceWorkspace::multiply_in_full_precision(const View<2>& a, const View<2>& b,
+                                                 const View<2>& product) {
+  const at::NoTF32Guard no_tf32;
+  multiply(a, b, product);
+}
+
 void DeviceWorkspace::multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) {
-  const Tensor out = borrow(sum, device_);
+  Tensor out = borrow(sum, device_);
   if (sum.dtype == a.dtype) {
     out.addmm_(borrow(a, device_), borrow(b, device_));
   } else {
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    out.add_(at::mm(borrow(a, device_), borrow(b, device_)));
+    at::addmm_out(out, out, borrow(a, device_), borrow(b, device_), out.scalar_type());
   }
 }
 

@@ -8,6 +8,9 @@
 
 namespace warpbox {
 
+// The one that gives `device`'s tensors their memory.
+c10::Allocator* allocator_of(c10::Device device);
+
 // On CUDA, PyTorch's allocator reuses the memory only for later work on the same stream, so the
 // job need not have finished when this goes away.
 class DeviceWorkspace final : public Workspace {
@@ -17,6 +20,8 @@ class DeviceWorkspace final : public Workspace {
   void* allocate_bytes(size_t bytes) override;
   void copy(const View<3>& from, const View<3>& to) override;
   void multiply(const View<2>& a, const View<2>& b, const View<2>& product) override;
+  void multiply_in_full_precision(const View<2>& a, const View<2>& b,
+                                  const View<2>& product) override;
   void multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) override;
   void sort(const View<1>& keys, void* sorted, int64_t* order) override;
 

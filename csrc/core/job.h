@@ -24,8 +24,12 @@ class Workspace {
 
   // Between any strides and dtypes.
   virtual void copy(const View<3>& from, const View<3>& to) = 0;
-  // The factors and `product` have one dtype; `sum` may have a wider one.
+  // Matrix products on a GPU. The factors and `product` have one dtype. So has `sum`, or from
+  // generation 8 on it may be float beside bfloat16 factors. They use TF32 if the user allows it,
+  // apart from the one in full precision.
   virtual void multiply(const View<2>& a, const View<2>& b, const View<2>& product) = 0;
+  virtual void multiply_in_full_precision(const View<2>& a, const View<2>& b,
+                                          const View<2>& product) = 0;
   virtual void multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) = 0;
   // A stable sort. `order` tells where each of the sorted keys came from.
   virtual void sort(const View<1>& keys, void* sorted, int64_t* order) = 0;
@@ -48,6 +52,7 @@ struct Cuda {
   Workspace* workspace;
   void* stream;
   int multiprocessors;
+  int generation;  // the compute capability's major number
 };
 
 }  // namespace warpbox

@@ -18,5 +18,3 @@
 #else
 #define WARPBOX_UNROLL _Pragma("GCC unroll 64")
 #endif
-
-#define WARPBOX_EXPORT __attribute__((visibility("default")))

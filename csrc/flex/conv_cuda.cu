@@ -114,15 +114,20 @@ class MomentChunks {
   View<2> scratch_;
 };
 
-// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16.
-DType product_dtype(DType features) { return features == DType::kHalf ? DType::kFloat : features; }
+// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16, and GPUs
+// before Ampere have no bfloat16 products.
+DType product_dtype(Cuda cuda, DType features) {
+  constexpr int kAmpere = 8;
+  if (features == DType::kBFloat16 && cuda.generation < kAmpere) return DType::kFloat;
+  return features == DType::kHalf ? DType::kFloat : features;
+}
 
 }  // namespace
 
 void run(Cuda cuda, const Convolve& job) {
   const int dims = job.moments.dims();
   const auto [channels, columns] = job.bias.size;
-  const DType dtype = product_dtype(job.out.dtype);
+  const DType dtype = product_dtype(cuda, job.out.dtype);
   const View<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
   if (dims > 0) cuda.workspace->copy(job.theta, weights.narrowed(0, 0, dims));
   cuda.workspace->copy(job.bias.batched(), weights.narrowed(0, dims, 1));
@@ -136,7 +141,7 @@ void run(Cuda cuda, const Convolve& job) {
 }
 
 void run(Cuda cuda, const WeightGradient& job) {
-  const DType dtype = product_dtype(job.other.dtype);
+  const DType dtype = product_dtype(cuda, job.other.dtype);
   const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
   const View<2> sum = dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
   const ChunkMatrix other(cuda, chunks.chunking(), job.other, dtype);
@@ -158,7 +163,7 @@ void run(Cuda cuda, const PositionGradient& job) {
   const View<2> products = allocate_view(cuda, real, chunks.chunking().most_rows(), dims * columns);
   const ChunkMatrix other(cuda, chunks.chunking(), job.other);
   chunks.for_each([&](const Chunk& chunk, const View<2>& sums) {
-    cuda.workspace->multiply(sums, matrix, products.narrowed(0, 0, chunk.rows()));
+    cuda.workspace->multiply_in_full_precision(sums, matrix, products.narrowed(0, 0, chunk.rows()));
     visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
       launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
              0, cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),

@@ -1,16 +1,16 @@
 // torch.classes.warpbox.*, for the typed layer in warpbox.gpumat. Addresses travel as integers.
-#include <ATen/dlpack.h>
 #include <torch/custom_class.h>
 #include <torch/library.h>
 
-#include <algorithm>
 #include <memory>
 #include <string>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "gpumat/errors.h"
+#include "gpumat/claim.h"
+#include "gpumat/dlpack.h"
 #include "gpumat/gpumat.h"
 #include "gpumat/pixels.h"
 
@@ -24,10 +24,8 @@ struct Held : torch::CustomClassHolder, T {  // NOLINT(misc-multiple-inheritance
 };
 template <class T>
 using Handle = c10::intrusive_ptr<Held<T>>;
-using Mat = const Handle<GpuMat>&;
-using MaybeMat = const std::optional<Handle<GpuMat>>&;
-using MaybeStream = const std::optional<Handle<Stream>>&;
 using Sizes = const std::vector<int64_t>&;
+using MaybeStream = const std::optional<Handle<Stream>>&;
 
 template <class T>
 Handle<T> hold(T value) {
@@ -37,32 +35,48 @@ Handle<T> hold(T value) {
 OptionalStream on(MaybeStream stream) {
   return stream ? OptionalStream(static_cast<const Stream&>(**stream)) : std::nullopt;
 }
-GpuMat copy_of(Mat mat) { return static_cast<const GpuMat&>(*mat); }
-GpuMat mask_of(MaybeMat mask) { return mask ? copy_of(*mask) : GpuMat(); }
 
-template <class T = void>
-T* pointer(int64_t address) {
-  return reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+void* pointer(int64_t address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-// PyTorch ends the process on negative strides, and ignores the read-only flag.
-void check_dlpack(int64_t address, bool versioned) {
-  constexpr const char* kOp = "as_gpumat";
-  if (versioned) {
-    const auto* managed = pointer<DLManagedTensorVersioned>(address);
-    require(managed->version.major == DLPACK_MAJOR_VERSION, kOp, "the array must come as DLPack ",
-            DLPACK_MAJOR_VERSION, ", but got version ", managed->version.major);
-    require((managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) == 0, kOp,
-            "the array must be writable, but got a read-only one");
-  }
-  const DLTensor& array = versioned ? pointer<DLManagedTensorVersioned>(address)->dl_tensor
-                                    : pointer<DLManagedTensor>(address)->dl_tensor;
-  if (array.strides == nullptr) return;
-  const at::IntArrayRef strides(array.strides, array.ndim);
-  checked_pitch(kOp, at::IntArrayRef(array.shape, array.ndim), strides);
-  require(std::ranges::all_of(strides, [](int64_t stride) { return stride >= 0; }), kOp,
-          "strides must not be negative, but got ", strides);
+// A parameter of type T: what Python sends for it, how that becomes a T, and the mat that it uses.
+template <class T>
+struct Parameter {
+  using Sent = const std::remove_cvref_t<T>&;
+  static Sent received(Sent value) { return value; }
+  static Claim::Use use(Sent /*value*/) { return {}; }
+};
+template <class T>
+  requires std::is_same_v<const std::remove_reference_t<T>, const GpuMat>
+struct Parameter<T> {
+  using Sent = const Handle<GpuMat>&;
+  static T received(Sent mat) { return *mat; }
+  static Claim::Use use(Sent mat) { return {mat.get(), /*writes=*/std::is_same_v<T, GpuMat&>}; }
+};
+template <>
+struct Parameter<const OptionalStream&> {
+  using Sent = MaybeStream;
+  static OptionalStream received(Sent stream) { return on(stream); }
+  static Claim::Use use(Sent /*stream*/) { return {}; }
+};
+
+// Makes a function of mats a method. It claims them first: for writing, unless they are const.
+template <class Result, class... Types>
+auto claiming(Result (*function)(Types...)) {
+  return [function](typename Parameter<Types>::Sent... sent) {
+    const Claim claim{Parameter<Types>::use(sent)...};
+    if constexpr (std::is_same_v<Result, GpuMat>) {
+      return hold(function(Parameter<Types>::received(sent)...));
+    } else {
+      return function(Parameter<Types>::received(sent)...);
+    }
+  };
 }
+
+using Source = const GpuMat&;
+using Target = GpuMat&;
+using On = const OptionalStream&;
 
 void bind_streams(torch::Library& library) {
   auto event = library.class_<Held<Event>>("Event");
@@ -80,7 +94,7 @@ void bind_streams(torch::Library& library) {
   event.def_static("create", [](bool timed) { return hold(Event(timed)); })
       .def("record",
            [](const Handle<Event>& self, MaybeStream stream) {
-             self->record(on(stream).value_or(Stream::current()));
+             self->record(stream ? *on(stream) : Stream::current());
            })
       .def("wait_for_completion", [](const Handle<Event>& self) { self->wait_for_completion(); })
       .def("is_complete", [](const Handle<Event>& self) { return self->is_complete(); })
@@ -89,12 +103,12 @@ void bind_streams(torch::Library& library) {
       });
 }
 
-void bind_header(torch::class_<Held<GpuMat>>& mat) {
+void bind_creation(torch::class_<Held<GpuMat>>& mat) {
   mat.def_static("device_count", [] { return device_count(); })
       .def_static("set_device", [](c10::Device device) { set_device(device); })
       .def_static("default_device", [] { return resolve_device(); })
-      .def_static("check_dlpack",
-                  [](int64_t address, bool versioned) { check_dlpack(address, versioned); })
+      .def_static("prepare_dlpack", [](int64_t address,
+                                       bool versioned) { prepare_dlpack(pointer(address), versioned); })
       .def_static(
           "checked_pitch",
           [](Sizes sizes, Sizes strides) { return checked_pitch("as_gpumat", sizes, strides); })
@@ -107,80 +121,72 @@ void bind_header(torch::class_<Held<GpuMat>>& mat) {
                     return hold(GpuMat::from_memory(
                         rows, cols, Type::from_code(type), pointer(address), step, device,
                         std::make_shared<Tensor>(owner.value_or(Tensor()))));
-                  })
-      .def("to_tensor", [](Mat self) { return self->to_tensor(); })
-      .def("size", [](Mat self) { return std::tuple(self->cols(), self->rows()); })
-      .def("type", [](Mat self) { return self->type().code(); })
-      .def("step", [](Mat self) { return self->step(); })
-      .def("address", [](Mat self) { return reinterpret_cast<int64_t>(self->data()); })
-      .def("is_continuous", [](Mat self) { return self->is_continuous(); })
-      .def("device", [](Mat self) { return self->device(); })
-      .def("region", [](Mat self, int64_t x, int64_t y, int64_t width,
-                        int64_t height) { return hold(self->region({x, y, width, height})); })
-      .def("reshape", [](Mat self, int64_t channels,
-                         int64_t rows) { return hold(self->reshape(channels, rows)); })
-      .def("create", [](Mat self, int64_t rows, int64_t cols,
-                        int64_t type) { self->create(rows, cols, Type::from_code(type)); })
-      .def("release", [](Mat self) { self->release(); });
+                  });
 }
 
-void bind_copies(torch::class_<Held<GpuMat>>& mat) {
-  mat.def("upload",
-          [](Mat self, const Tensor& host, MaybeStream stream) { self->upload(host, on(stream)); })
-      .def("download", [](Mat self, MaybeStream stream) { return self->download(on(stream)); })
-      .def("download_into", [](Mat self, const Tensor& host,
-                               MaybeStream stream) { self->download(host, on(stream)); })
-      .def("clone", [](Mat self) { return hold(self->clone()); })
-      .def("copy_to", [](Mat self, Mat dst, MaybeMat mask,
-                         MaybeStream stream) { self->copy_to(*dst, mask_of(mask), on(stream)); })
-      .def("set_to", [](Mat self, const std::vector<double>& scalar, MaybeMat mask,
-                        MaybeStream stream) { self->set_to(scalar, mask_of(mask), on(stream)); })
-      .def("convert_to",
-           [](Mat self, Mat dst, int64_t type, double alpha, double beta, MaybeStream stream) {
-             self->convert_to(*dst, (type < 0 ? self->type() : Type::from_code(type)).dtype, alpha,
-                              beta, on(stream));
-           });
-}
+void bind_methods(torch::class_<Held<GpuMat>>& mat) {
+  const auto method = [&](const char* name, auto function) { mat.def(name, claiming(+function)); };
 
-void bind_operators(torch::class_<Held<GpuMat>>& mat) {
-  mat.def("flip", [](Mat src, Mat dst, int64_t code,
-                     MaybeStream stream) { flip(*src, *dst, code, on(stream)); })
-      .def("scale",
-           [](Mat src, Mat dst, double factor, double bias, bool bias_after_scale,
-              std::string activation, double negative_slope, std::optional<int64_t> type,
-              MaybeStream stream) {
-             const auto dtype = type ? std::optional(Type::from_code(*type).dtype) : std::nullopt;
-             scale(*src, *dst,
-                   {factor, bias, bias_after_scale, std::move(activation), negative_slope, dtype},
-                   on(stream));
-           })
-      .def("box_iou",
-           [](Mat boxes1, Mat dst, Mat boxes2, std::string fmt, std::string kind, bool aligned,
-              double eps, MaybeStream stream) {
-             box_iou(*boxes1, *boxes2, *dst, {std::move(fmt), std::move(kind), aligned, eps},
-                     on(stream));
-           })
-      .def("flex_conv",
-           [](Mat features, Mat dst, Mat positions, Mat neighbors, Mat theta, Mat bias,
-              bool transposed, MaybeStream stream) {
-             (transposed ? flex_conv_transpose : flex_conv)(
-                 {copy_of(features), copy_of(positions), copy_of(neighbors), copy_of(theta),
-                  copy_of(bias)},
-                 *dst, on(stream));
-           })
-      .def("non_local_means",
-           [](Mat src, Mat dst, double h, int64_t search, int64_t block, int64_t border,
-              MaybeStream stream) {
-             non_local_means(*src, *dst, h, {search, block}, border, on(stream));
-           })
-      .def("fast_nl_means",
-           [](Mat src, Mat dst, double h, int64_t search, int64_t block, MaybeStream stream) {
-             fast_nl_means(*src, *dst, h, {search, block}, on(stream));
-           })
-      .def("fast_nl_means_colored", [](Mat src, Mat dst, double h, double h_color, int64_t search,
-                                       int64_t block, MaybeStream stream) {
-        fast_nl_means_colored(*src, *dst, h, h_color, {search, block}, on(stream));
-      });
+  method("to_tensor", [](Source self) { return self.to_tensor(); });
+  method("size", [](Source self) { return std::tuple(self.cols(), self.rows()); });
+  method("type", [](Source self) { return self.type().code(); });
+  method("step", [](Source self) { return self.step(); });
+  method("address", [](Source self) { return reinterpret_cast<int64_t>(self.data()); });
+  method("is_continuous", [](Source self) { return self.is_continuous(); });
+  method("device", [](Source self) { return self.device(); });
+  // A width or height of None is the mat's own.
+  method("region", [](Source self, int64_t x, int64_t y, std::optional<int64_t> width,
+                      std::optional<int64_t> height) {
+    return self.region({x, y, width.value_or(self.cols()), height.value_or(self.rows())});
+  });
+  method("reshape",
+         [](Source self, int64_t channels, int64_t rows) { return self.reshape(channels, rows); });
+  method("create", [](Target self, int64_t rows, int64_t cols, int64_t type) {
+    self.create(rows, cols, Type::from_code(type));
+  });
+  method("release", [](Target self) { self.release(); });
+
+  method("upload", [](Target self, const Tensor& host, On stream) { self.upload(host, stream); });
+  method("download", [](Source self, On stream) { return self.download(stream); });
+  method("download_into",
+         [](Source self, const Tensor& host, On stream) { self.download(host, stream); });
+  method("clone", [](Source self) { return self.clone(); });
+  method("copy_to",
+         [](Source self, Target dst, Source mask, On stream) { self.copy_to(dst, mask, stream); });
+  method("set_to", [](Target self, const std::vector<double>& scalar, Source mask, On stream) {
+    self.set_to(scalar, mask, stream);
+  });
+  method("convert_to",
+         [](Source self, Target dst, int64_t type, double alpha, double beta, On stream) {
+           const Type wanted = type < 0 ? self.type() : Type::from_code(type);
+           self.convert_to(dst, wanted.dtype, alpha, beta, stream);
+         });
+
+  method("flip", flip);
+  method("scale", [](Source src, Target dst, double factor, double bias, bool bias_after_scale,
+                     const std::string& activation, double negative_slope,
+                     std::optional<int64_t> type, On stream) {
+    const auto dtype = type ? std::optional(Type::from_code(*type).dtype) : std::nullopt;
+    scale(src, dst, {factor, bias, bias_after_scale, activation, negative_slope, dtype}, stream);
+  });
+  method("box_iou", [](Source boxes1, Target dst, Source boxes2, const std::string& fmt,
+                       const std::string& kind, bool aligned, double eps, On stream) {
+    box_iou(boxes1, boxes2, dst, {fmt, kind, aligned, eps}, stream);
+  });
+  method("flex_conv", [](Source features, Target dst, Source positions, Source neighbors,
+                         Source theta, Source bias, bool transposed, On stream) {
+    const auto convolve = transposed ? flex_conv_transpose : flex_conv;
+    convolve({features, positions, neighbors, theta, bias}, dst, stream);
+  });
+  method("non_local_means",
+         [](Source src, Target dst, double h, int64_t search, int64_t block, int64_t border,
+            On stream) { non_local_means(src, dst, h, {search, block}, border, stream); });
+  method("fast_nl_means", [](Source src, Target dst, double h, int64_t search, int64_t block,
+                             On stream) { fast_nl_means(src, dst, h, {search, block}, stream); });
+  method("fast_nl_means_colored", [](Source src, Target dst, double h, double h_color,
+                                     int64_t search, int64_t block, On stream) {
+    fast_nl_means_colored(src, dst, h, h_color, {search, block}, stream);
+  });
 }
 
 void bind_pool(torch::Library& library) {
@@ -200,9 +206,8 @@ void bind_pool(torch::Library& library) {
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   bind_streams(library);
   auto mat = library.class_<Held<GpuMat>>("GpuMat");
-  bind_header(mat);
-  bind_copies(mat);
-  bind_operators(mat);
+  bind_creation(mat);
+  bind_methods(mat);
   bind_pool(library);
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "adapter/workspace.h"
 #include "gpumat/errors.h"
 
 namespace warpbox::gpumat {
@@ -47,7 +48,7 @@ BufferPool::BufferPool(const Stream& stream) : stream_(stream) {
   // Once freed, they stay in the allocator's cache for this stream.
   std::vector<c10::DataPtr> blocks(config.stack_count);
   for (c10::DataPtr& block : blocks)
-    block = c10::GetAllocator(stream.device().type())->allocate(config.stack_size);
+    block = allocator_of(stream.device())->allocate(config.stack_size);
 }
 
 GpuMat BufferPool::get_buffer(int64_t rows, int64_t cols, Type type) const {

@@ -1,5 +1,9 @@
 #include "gpumat/call.h"
 
+#ifdef WARPBOX_WITH_CUDA
+#include <c10/cuda/CUDACachingAllocator.h>
+#endif
+
 #include <utility>
 
 #include "gpumat/errors.h"
@@ -9,7 +13,12 @@ namespace warpbox::gpumat {
 bool protect_on_stream(const Tensor& tensor, const Stream& stream) {
   // Only an allocator's own memory can be resized.
   if (!tensor.is_cuda() || !tensor.storage().resizable()) return false;
+  const PlainDispatch plain;
   tensor.record_stream(stream.unwrap());
+#ifdef WARPBOX_WITH_CUDA
+  // One that is plugged in, such as RMM's, may ignore that.
+  if (c10::cuda::CUDACachingAllocator::name() == "pluggable") return false;
+#endif
   return true;
 }
 
@@ -28,7 +37,7 @@ Tensor Call::read(const char* name, const GpuMat& mat) {
   require(mat.pixels_.defined(), op_, name, " must hold pixels, but got an empty mat");
   require(mat.device() == stream_.device(), op_, name, " must be on ", stream_.device(),
           " like the first mat, but got one on ", mat.device());
-  use(mat.pixels_, /*writing=*/false);
+  use(name, mat.pixels_, /*writing=*/false);
   return mat.pixels_;
 }
 
@@ -38,7 +47,8 @@ Tensor Call::read_matrix(const char* name, const GpuMat& mat) {
   return read(name, mat).select(2, 0);
 }
 
-void Call::use(const Tensor& tensor, bool writing) {
+void Call::use(const char* name, const Tensor& tensor, bool writing) {
+  require_values(op_, name, tensor);
   used_.push_back(tensor);
   wait_for_conflicts(stream_, accesses_.emplace_back(tensor, writing));
   if (writing && !tensor.is_inference()) tensor.unsafeGetTensorImpl()->bump_version();
@@ -66,7 +76,7 @@ void Call::write(GpuMat& dst, const Format& format, Fill fill, Sharing sharing) 
                       used_[source].dtype() == out.dtype();
     overlapping |= accesses_[source].overlaps(target) && (!same || sharing == Sharing::kNone);
   }
-  use(out, /*writing=*/true);
+  use("dst", out, /*writing=*/true);
   if (overlapping) {
     const Tensor staged = allocate_pixels(format, stream_.device());
     fill(staged);
@@ -82,12 +92,12 @@ void Call::write_matrix(GpuMat& dst, const Tensor& result) {
   if (fits(dst, format) || !result.is_contiguous() || result.is_inference()) {
     return write(dst, format, [&](const Tensor& out) { out.select(2, 0).copy_(result); });
   }
-  use(result, /*writing=*/true);
+  use("dst", result, /*writing=*/true);
   dst = GpuMat(alias(result, format, format.cols), /*borrowed=*/false);
 }
 
 void Call::finish() {
-  if (blocking_) return stream_.wait_for_completion();
+  if (blocking_ || stream_.device().is_cpu()) return stream_.wait_for_completion();
   std::vector<Tensor> kept;
   for (const Tensor& tensor : used_) {
     if (!protect_on_stream(tensor, stream_)) kept.push_back(tensor);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <c10/core/StreamGuard.h>
-#include <c10/core/impl/LocalDispatchKeySet.h>
 #include <c10/util/FunctionRef.h>
 
 #include <cstdint>
@@ -28,7 +27,7 @@ class Call {
   // A mat of one channel, as [rows, cols].
   Tensor read_matrix(const char* name, const GpuMat& mat);
   // For memory that is not a mat's.
-  void use(const Tensor& tensor, bool writing);
+  void use(const char* name, const Tensor& tensor, bool writing);
 
   // Whether `dst` would be written in place. Refuses one that can take no such result.
   bool fits(const GpuMat& dst, const Format& format) const;
@@ -44,15 +43,13 @@ class Call {
   Stream stream_;
   bool blocking_;
   c10::OptionalStreamGuard guard_;
-  // Mats have no gradients, and their types do not depend on autocast.
-  c10::impl::ExcludeDispatchKeyGuard plain_{c10::autograd_dispatch_keyset_with_ADInplaceOrView |
-                                            c10::autocast_dispatch_keyset};
+  PlainDispatch plain_;
   c10::SmallVector<Tensor, 6> used_;
   Accesses accesses_;
 };
 
 // Keeps PyTorch's allocator from reusing the tensor's memory before `stream` has done with it.
-// Returns false for memory that it does not manage.
+// Returns false if the caller must keep the tensor alive instead.
 bool protect_on_stream(const Tensor& tensor, const Stream& stream);
 
 }  // namespace warpbox::gpumat

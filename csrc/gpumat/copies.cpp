@@ -15,6 +15,7 @@ namespace {
 
 Tensor host_pixels(const char* op, const Tensor& host) {
   require(host.defined() && host.is_cpu(), op, "the array must be in host memory");
+  require_values(op, "the array", host);
   require(host.dim() == 2 || host.dim() == 3, op,
           "the array must have shape [H, W] or [H, W, C], but got ", host.sizes());
   return host.dim() == 2 ? host.unsqueeze(2) : host;
@@ -46,7 +47,7 @@ void GpuMat::upload(const Tensor& host, const OptionalStream& stream) {
   const bool placed = device_ || !stream;
   Call call("upload", placed ? device() : stream->device(), stream);
   const Tensor from = host_pixels("upload", host);
-  call.use(from, /*writing=*/false);
+  call.use("arr", from, /*writing=*/false);
   call.write(*this, Format::of(from),
              [&](const Tensor& out) { out.copy_(from, /*non_blocking=*/true); });
   call.finish();
@@ -58,7 +59,7 @@ void GpuMat::download(const Tensor& host, const OptionalStream& stream) const {
   const Tensor to = host_pixels("download", host);
   require(Format::of(to) == Format::of(from), "download", "dst must be ", Format::of(from),
           ", but got ", Format::of(to));
-  call.use(host, /*writing=*/true);
+  call.use("dst", host, /*writing=*/true);
   const bool overlapping = Access(from, /*writing=*/false).overlaps(Access(to, /*writing=*/true));
   // Any other array is filled by the host, which has to wait for the pixels first.
   to.copy_(overlapping ? from.clone() : from, /*non_blocking=*/to.is_contiguous());
@@ -66,6 +67,7 @@ void GpuMat::download(const Tensor& host, const OptionalStream& stream) const {
 }
 
 Tensor GpuMat::download(const OptionalStream& stream) const {
+  const PlainDispatch plain;
   // Only a copy to pinned memory lets the caller go on.
   const bool pinned = stream && device().is_cuda();
   Tensor host =

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <utility>
 
+#include "gpumat/per_process.h"
+
 namespace warpbox::gpumat {
 namespace {
 
@@ -24,16 +26,12 @@ struct InFlight {
   std::list<Queue> queues;
 };
 
-// Never destroyed: at exit, CUDA and Python may have gone first.
-InFlight& in_flight() {
-  static auto* const instance = new InFlight;
-  return *instance;
-}
+InFlight& in_flight() { return per_process<InFlight>(); }
 
 }  // namespace
 
 Access::Access(const at::Tensor& tensor, bool writing) : writes(writing) {
-  if (tensor.numel() == 0) return;
+  if (tensor.numel() == 0 || tensor.storage().nbytes() == 0) return;
   int64_t last = 0;
   for (int64_t dim = 0; dim < tensor.dim(); ++dim)
     last += (tensor.size(dim) - 1) * tensor.stride(dim);
@@ -44,9 +42,7 @@ Access::Access(const at::Tensor& tensor, bool writing) : writes(writing) {
 }
 
 void wait_for_conflicts(const Stream& stream, const Access& access) {
-  const auto conflicts = [&](const Access& other) {
-    return (access.writes || other.writes) && access.overlaps(other);
-  };
+  const auto conflicts = [&](const Access& other) { return access.conflicts(other); };
   const std::scoped_lock lock(in_flight().mutex);
   for (const Queue& queue : in_flight().queues) {
     if (queue.stream == stream) continue;

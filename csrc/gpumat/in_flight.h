@@ -1,4 +1,4 @@
-// The calls that streams have not finished yet, and the memory that they use.
+// The calls that GPU streams have not finished yet, and the memory that they use.
 //
 // Memory is known by its addresses, so the order holds between mats that share it unawares, such
 // as two that were made from one tensor.
@@ -19,6 +19,7 @@ struct Access {
   Access(const at::Tensor& tensor, bool writing);
 
   bool overlaps(const Access& other) const { return begin < other.end && other.begin < end; }
+  bool conflicts(const Access& other) const { return (writes || other.writes) && overlaps(other); }
 
   uintptr_t begin = 0;
   uintptr_t end = 0;

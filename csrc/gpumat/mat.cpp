@@ -39,9 +39,7 @@ GpuMat GpuMat::from_tensor(const Tensor& tensor) {
   require(tensor.defined(), kOp, "tensor must be a tensor, but got None");
   require(!tensor.requires_grad(), kOp,
           "tensor must not require a gradient, which a mat would lose: detach() it");
-  require(tensor.layout() == at::kStrided && !tensor.is_nested() && !tensor.is_neg() &&
-              tensor.has_storage() && !tensor.key_set().has(c10::DispatchKey::Python),
-          kOp, "tensor must hold its values in plain strided memory");
+  require_values(kOp, "tensor", tensor);
   resolve_device(tensor.device());
   const int64_t pitch = checked_pitch(kOp, tensor.sizes(), tensor.strides());
   const Format format = Format::of(tensor);
@@ -65,6 +63,7 @@ GpuMat GpuMat::from_memory(int64_t rows, int64_t cols, Type type, void* address,
           cols * type.pixel_bytes(), " bytes, but got ", step);
   const c10::Device place = device_of_address(address, device);
   const c10::InferenceMode normal_tensors(false);
+  const PlainDispatch plain;
   return {at::from_blob(
               address, {rows, cols, type.channels}, {pitch, type.channels, 1},
               [held = std::move(owner)](void* /*address*/) {}, at::device(place).dtype(type.dtype),
@@ -74,11 +73,10 @@ GpuMat GpuMat::from_memory(int64_t rows, int64_t cols, Type type, void* address,
 
 Tensor GpuMat::to_tensor() const {
   if (!pixels_.defined()) return allocate_pixels({0, 0, type_}, device());
-  if (pixels_.is_cuda()) {
-    const Stream current = Stream::current(device());
-    wait_for_conflicts(current, Access(pixels_, /*writing=*/true));
-    protect_on_stream(pixels_, current);
-  }
+  require_values("to_tensor", "the mat", pixels_);
+  const Stream current = Stream::current(device());
+  wait_for_conflicts(current, Access(pixels_, /*writing=*/true));
+  protect_on_stream(pixels_, current);
   return alias(pixels_, Format::of(pixels_), pixels_.stride(0));
 }
 

@@ -17,6 +17,8 @@ struct Rect {
   int64_t x, y, width, height;
 };
 
+// Like a std::vector, a mat must not be used by one thread while another changes it or its pixels.
+//
 // A `dst` of the right size and type is written in place, and may overlap the source. Any other is
 // reallocated, unless its memory is borrowed: that throws, since the owner would miss the write.
 class C10_EXPORT GpuMat {
@@ -71,6 +73,7 @@ class C10_EXPORT GpuMat {
 
  private:
   friend class Call;
+  friend class Claim;
 
   GpuMat(at::Tensor pixels, bool borrowed);
 

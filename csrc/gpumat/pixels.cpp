@@ -1,5 +1,6 @@
 #include "gpumat/pixels.h"
 
+#include <ATen/EmptyTensor.h>
 #include <c10/core/InferenceMode.h>
 
 #include "adapter/checks.h"
@@ -31,6 +32,17 @@ std::ostream& operator<<(std::ostream& out, const Format& format) {
              << " " << dtype_name(format.type.dtype);
 }
 
+void require_values(const char* op, const char* name, const Tensor& tensor) {
+  constexpr c10::DispatchKeySet kIndirect({c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
+                                           c10::DispatchKey::ZeroTensor, c10::DispatchKey::Negative});
+  const bool plain = tensor.layout() == at::kStrided && !tensor.is_nested() &&
+                     tensor.has_storage() && !tensor.key_set().has_any(kIndirect);
+  require(plain && tensor.storage().nbytes() >=
+                       at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
+                                                        tensor.itemsize(), tensor.storage_offset()),
+          op, name, " must hold its values in plain strided memory that has not been freed");
+}
+
 int64_t checked_pitch(const char* op, at::IntArrayRef sizes, at::IntArrayRef strides) {
   require(sizes.size() == 2 || sizes.size() == 3, op,
           "the array must have shape [H, W] or [H, W, C], but got ", sizes);
@@ -47,6 +59,8 @@ int64_t checked_pitch(const char* op, at::IntArrayRef sizes, at::IntArrayRef str
 }
 
 Tensor alias(const Tensor& base, const Format& format, int64_t pitch, int64_t offset) {
+  // A mode such as FakeTensorMode would otherwise take over the copying of the header.
+  const c10::impl::ExcludeDispatchKeyGuard no_modes(c10::DispatchKey::Python);
   const c10::TensorImpl* original = base.unsafeGetTensorImpl();
   auto header = original->shallow_copy_and_detach(original->version_counter(),
                                                   /*allow_tensor_metadata_change=*/true);
@@ -65,6 +79,7 @@ Tensor allocate_pixels(const Format& format, c10::Device device) {
   const int64_t pitch = format.rows > 1 && row > line ? round_up(row, line) : row;
   // An inference tensor would have no version counter.
   const c10::InferenceMode normal_tensors(false);
+  const PlainDispatch plain;
   return alias(allocate_on(device, {format.rows * pitch}, format.type.dtype), format, pitch);
 }
 

@@ -1,6 +1,8 @@
 // The tensors behind mats: [H, W, C], with dense pixels and rows that do not overlap.
 #pragma once
 
+#include <c10/core/impl/LocalDispatchKeySet.h>
+
 #include <cstdint>
 
 #include "adapter/tensors.h"
@@ -22,6 +24,18 @@ struct Format {
   Type type;
 };
 std::ostream& operator<<(std::ostream& out, const Format& format);
+
+// While one exists, PyTorch's operators only compute. Mats have no gradients, and must stay out of
+// autocast and of the modes that trace a model, whose tensors have no data.
+class PlainDispatch {
+  c10::impl::ForceDispatchKeyGuard guard_{
+      c10::DispatchKeySet(c10::DispatchKey::BackendSelect),
+      c10::autograd_dispatch_keyset_with_ADInplaceOrView | c10::autocast_dispatch_keyset};
+};
+
+// Refuses a tensor whose values are not in its memory: a sparse, fake or lazily negated one, or one
+// whose storage has been freed.
+void require_values(const char* op, const char* name, const Tensor& tensor);
 
 // The row stride of an array that a mat can borrow. Any other is refused. Strides count elements.
 int64_t checked_pitch(const char* op, at::IntArrayRef sizes, at::IntArrayRef strides);

@@ -61,11 +61,13 @@ Stream Stream::wrap(uintptr_t handle, OptionalDevice device) {
 }
 
 void Stream::wait_for_completion() const {
+  if (device().is_cpu()) return;
   stream_.synchronize();
   forget_finished_work();
 }
 
 bool Stream::is_complete() const {
+  if (device().is_cpu()) return true;
   const bool complete = stream_.query();
   forget_finished_work();
   return complete;

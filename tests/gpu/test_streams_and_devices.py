@@ -18,10 +18,11 @@ def test_runs_on_the_current_stream(gpu, row):
     torch.cuda.synchronize()
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         keep_busy()  # A kernel on any other stream would see the zeros.
+        awake = stream.record_event()
         for name, tensor in split(late)[0].items():
             tensor.detach().copy_(arguments[name].detach())
         actual = row.evaluate(late)
-    assert not stream.query()
+    assert not awake.query()
     torch.cuda.synchronize()
     assert_same(actual, expected)
 
@@ -75,6 +76,7 @@ def test_a_per_sample_flip_does_not_wait(gpu, scripted):
     transform = torchscript().script(transform) if scripted else transform
     transform(images)
     keep_busy()
+    awake = torch.cuda.current_stream().record_event()
     flipped = transform(images)
-    assert not torch.cuda.current_stream().query()
+    assert not awake.query()
     assert_same(flipped, images.flip(-1))

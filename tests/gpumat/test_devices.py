@@ -68,8 +68,12 @@ class Relabelled:
 def test_managed_memory(simulator, index):
     runtime, address = ctypes.CDLL(None), ctypes.c_void_p()
     with torch.cuda.device(index):
-        assert runtime.cudaMallocManaged(ctypes.byref(address), ctypes.c_size_t(ONES.nbytes), 1) == 0
-    memory = torch.frombuffer((ctypes.c_float * 60).from_address(address.value), dtype=torch.float32)
+        assert (
+            runtime.cudaMallocManaged(ctypes.byref(address), ctypes.c_size_t(ONES.nbytes), 1) == 0
+        )
+    memory = torch.frombuffer(
+        (ctypes.c_float * 60).from_address(address.value), dtype=torch.float32
+    )
     array = Relabelled(memory.view(6, 10).fill_(1), device_type=13)
     mat = gpumat.as_gpumat(array)
     assert (mat.cudaPtr(), mat.device.index, array.stream) == (address.value, index, 1)

@@ -145,3 +145,14 @@ def test_conversion_rounds_half_to_even_and_saturates():
     mat = GpuMat(np.float32([[0.5, 1.5, 2.5, 300, -3, np.nan, np.inf, 3e9]]))
     assert_holds(mat.convertTo(gpumat.CV_8U), np.uint8([[0, 2, 2, 255, 0, 0, 255, 255]]))
     assert_holds(GpuMat(np.int32([[3, 4]])).convertTo(-1, alpha=0.5), np.int32([[2, 2]]))
+
+
+def test_a_python_range_means_all_its_rows():
+    image = noise(5, 6)
+    mat = GpuMat(image)
+    assert_holds(mat.rowRange(range(1, 3)), image[1:3])
+    assert_holds(mat.colRange(range(4)), image[:, :4])
+    assert_holds(GpuMat(mat, range(2, 4), (1, 5)), image[2:4, 1:5])
+    for bad in (lambda: mat.rowRange(range(0, 4, 2)), lambda: GpuMat(mat, range(4))):
+        with pytest.raises(TypeError, match="but got"):
+            bad()

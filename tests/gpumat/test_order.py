@@ -114,7 +114,8 @@ def test_elapsed_time_waits_for_both_events(late):
 
 
 @pytest.mark.parametrize(
-    "read", [GpuMat.to_tensor, torch.from_dlpack, GpuMat.download, lambda mat: mat.clone().download()]
+    "read",
+    [GpuMat.to_tensor, torch.from_dlpack, GpuMat.download, lambda mat: mat.clone().download()],
 )
 def test_a_host_mat_waits_for_a_download_into_it(gpu, still_busy, read):
     source, host = GpuMat(ONES, device=gpu), pinned_mat()

@@ -54,7 +54,9 @@ def in_fake_mode(function):
         return function()
 
 
-@pytest.mark.parametrize("run", [in_fake_mode, lambda function: torch.func.functionalize(function)()])
+@pytest.mark.parametrize(
+    "run", [in_fake_mode, lambda function: torch.func.functionalize(function)()]
+)
 def test_modes_that_trace_tensors_leave_mats_alone(run):
     mat, results = GpuMat(IMAGE), []
 

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import torch
@@ -41,3 +42,17 @@ def test_no_shared_function_is_compiled_for_avx():
     }
     assert with_avx
     assert not with_avx & shared
+
+
+def test_exports_no_plain_c_symbol():
+    """Such as a hook for tests would be."""
+    names = [line.split()[-1] for line in inspect("nm", "--dynamic", "--defined-only").splitlines()]
+    assert names
+    assert not [name for name in names if "warpbox" in name and not name.startswith("_Z")]
+
+
+@pytest.mark.parametrize("gpu", [7.5, 8.0, 8.6, 8.7, 8.9, 9.0, 10.0, 10.3, 11.0, 12.0, 12.1, 13.0])
+def test_default_architectures_serve_every_gpu(gpu):
+    setup = (Path(__file__).parents[2] / "setup.py").read_text()
+    built = re.findall(r"([\d.]+)(\+PTX)?", re.search('DEFAULT_ARCHITECTURES = "(.*)"', setup)[1])
+    assert any(float(own) <= gpu and (ptx or int(float(own)) == int(gpu)) for own, ptx in built)

@@ -48,7 +48,9 @@ class Traffic:
         return self.bytes / (32 * self.requests)
 
     def __add__(self, other):
-        return Traffic(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Traffic(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,9 @@ class Entry:
     def parse(line):
         name, *fields = line.split("\t")
         kind, device, stream, *traffic = map(int, fields)
-        return Entry(KINDS[kind], name, device, stream, Traffic(*traffic[:3]), Traffic(*traffic[3:]))
+        return Entry(
+            KINDS[kind], name, device, stream, Traffic(*traffic[:3]), Traffic(*traffic[3:])
+        )
 
 
 class Log(list):

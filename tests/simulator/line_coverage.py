@@ -1,4 +1,7 @@
-"""Reports the lines of CUDA source that the sanitizer build has run, and fails if any has not."""
+"""Reports the lines of CUDA code that the sanitizer build has run, and fails if any has not.
+
+That is every line that a .cu file compiles, in itself or in one of the project's headers.
+"""
 
 import json
 import subprocess
@@ -8,19 +11,21 @@ from pathlib import Path
 
 
 def main():
-    notes = Path("build/emulator/sanitize/csrc").rglob("*.gcno")
+    notes = Path(sys.argv[1], "csrc").rglob("*.cu.gcno")
     command = ["gcov", "--json-format", "--stdout", *notes]
     runs = Counter()
     for report in subprocess.check_output(command, text=True).splitlines():
         for source in json.loads(report)["files"]:
-            if source["file"].endswith(".cu"):
+            if source["file"].startswith("csrc/"):
                 for line in source["lines"]:
                     runs[source["file"], line["line_number"]] += line["count"]
     missed = sorted(place for place, count in runs.items() if count == 0)
-    print(f"{len(runs) - len(missed)} of {len(runs)} lines of .cu source were executed")
+    in_headers = sum(name.endswith(".h") for name, _ in runs)
+    print(f"{len(runs) - len(missed)} of {len(runs)} lines of CUDA code were executed")
+    print(f"({in_headers} of them are in headers)")
     for name, number in missed:
         print(f"  never executed: {name}:{number}")
-    sys.exit(bool(missed) or not runs)
+    sys.exit(bool(missed) or not in_headers)
 
 
 if __name__ == "__main__":

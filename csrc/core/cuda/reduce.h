@@ -30,7 +30,7 @@ __device__ __forceinline__ Real warp_sum(Real value, int width = 1) {
 
 // Sums over the threads whose indices are equal modulo `width`, a power of two. All kBlockThreads
 // threads call it, and the first `width` get the sums. It is static because AddressSanitizer
-// guards the emulated shared memory of local templates only.
+// guards the simulated shared memory of local templates only.
 template <class Real>
 static __device__ Real block_sum(Real value, int width) {
   __shared__ Real partial[kBlockThreads];

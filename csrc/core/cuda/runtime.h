@@ -1,4 +1,4 @@
-// All that kernels need from the CUDA runtime. The tests' emulator replaces this one header.
+// All that kernels need from the CUDA runtime. The tests' simulator replaces this one header.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -9,6 +9,10 @@ STREAM = torch.classes.warpbox.Stream
 EVENT = torch.classes.warpbox.Event
 POOL = torch.classes.warpbox.BufferPool
 
+# The library calls this when a mat or a stream first uses a GPU: see csrc/gpumat/device.cpp.
+torch.library.define("warpbox::_start_cuda", "() -> ()")
+torch.library.impl("warpbox::_start_cuda", "cpu", torch.cuda.init)
+
 W = TypeVar("W", bound="Wrapper")
 
 

@@ -12,12 +12,11 @@ from warpbox.gpumat._native import MAT, refuse
 from warpbox.gpumat._overloads import bind_format
 from warpbox.gpumat.constants import CV_MAKETYPE
 from warpbox.gpumat.devices import Device, torch_device
-from warpbox.gpumat.header import DTYPES, LEGACY_STREAM
+from warpbox.gpumat.header import DLPACK_CUDA, DLPACK_MANAGED, DTYPES, LEGACY_STREAM
 from warpbox.gpumat.mat import GpuMat
 from warpbox.gpumat.streams import wrapStream
 
 _DLPACK_VERSION = (1, 0)
-_DLPACK_CUDA = 2
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -25,7 +24,7 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_check_dlpack = MAT.check_dlpack
+_prepare_dlpack = MAT.prepare_dlpack
 
 
 def createGpuMatFromCudaMemory(
@@ -87,8 +86,10 @@ def _from_opencv(mat: Any) -> GpuMat:
 def _from_dlpack(array: Any) -> GpuMat:
     kind, index = array.__dlpack_device__()
     stream = None
-    if kind == _DLPACK_CUDA:
-        stream = torch.cuda.current_stream(index).cuda_stream or LEGACY_STREAM
+    if kind in (DLPACK_CUDA, DLPACK_MANAGED):
+        # Managed memory is always said to be on device 0.
+        current = torch.cuda.current_stream(index if kind == DLPACK_CUDA else None)
+        stream = current.cuda_stream or LEGACY_STREAM
     try:
         capsule = array.__dlpack__(stream=stream, max_version=_DLPACK_VERSION, copy=False)
     except TypeError:  # The protocol's way to tell a producer from before version 1.
@@ -96,8 +97,11 @@ def _from_dlpack(array: Any) -> GpuMat:
     name = _capsule_name(capsule)
     if name not in (b"dltensor", b"dltensor_versioned"):
         refuse("as_gpumat", f"__dlpack__ must give an unused capsule, but got {name!r}")
-    _check_dlpack(_capsule_address(capsule, name), name == b"dltensor_versioned")
-    return GpuMat.from_tensor(from_dlpack(capsule))
+    _prepare_dlpack(_capsule_address(capsule, name), name == b"dltensor_versioned")
+    mat = GpuMat.from_tensor(from_dlpack(capsule))
+    if kind == DLPACK_MANAGED and mat.device != current.device:
+        torch.cuda.current_stream(mat.device).wait_stream(current)
+    return mat
 
 
 def _from_cuda_array(interface: dict[str, Any], owner: object) -> GpuMat:

@@ -12,6 +12,7 @@ from warpbox.gpumat._native import STREAM, Wrapper
 # In the order of OpenCV's depths.
 DTYPES = [np.dtype(name) for name in ("u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2")]
 LEGACY_STREAM = 1
+DLPACK_CPU, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
 
 
 class Header(Wrapper):
@@ -67,7 +68,8 @@ class Header(Wrapper):
         return self._native.to_tensor()
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return self.to_tensor().__dlpack_device__()
+        device = self.device
+        return (DLPACK_CPU, 0) if device.type == "cpu" else (DLPACK_CUDA, device.index)
 
     def __dlpack__(
         self,
@@ -78,6 +80,9 @@ class Header(Wrapper):
         copy: bool | None = None,
     ) -> Any:
         tensor = self.to_tensor()
+        if copy and tensor.is_cuda and dl_device in (None, self.__dlpack_device__()):
+            # PyTorch would queue its copy after the event that the consumer waits for.
+            tensor, copy = tensor.clone(), None
         with torch.cuda.device(tensor.device) if tensor.is_cuda else nullcontext():
             return tensor.__dlpack__(
                 stream=stream, max_version=max_version, dl_device=dl_device, copy=copy

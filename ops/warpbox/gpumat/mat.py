@@ -35,7 +35,7 @@ class GpuMat(Header):
         if isinstance(first, GpuMat):
             if device is not None and _empty(torch_device(device)).device() != first.device:
                 refuse("GpuMat", f"device must be the mat's, {first.device}, but got {device}")
-            self._native = first._native.region(*first._rect(arguments[1:]))
+            self._native = first._native.region(*_rect(arguments[1:]))
             return
         self._native = _empty(torch_device(device))
         if isinstance(first, np.ndarray | Tensor) and len(arguments) == 1:
@@ -45,17 +45,6 @@ class GpuMat(Header):
             self._native.create(given["rows"], given["cols"], given["type"])
             if "s" in given:
                 self.setTo(given["s"])
-
-    def _rect(self, bounds: Sequence[Any]) -> Sequence[int]:
-        match [tuple(part) if np.ndim(part) == 1 else None for part in bounds]:
-            case []:
-                return 0, 0, *self.size()
-            case [(x, y, width, height)]:
-                return x, y, width, height
-            case [(top, bottom), (left, right)]:
-                return left, top, right - left, bottom - top
-        problem = f"a region must be (x, y, width, height) or two ranges, but got {bounds}"
-        refuse("GpuMat", problem, TypeError)
 
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> "GpuMat":
@@ -87,12 +76,12 @@ class GpuMat(Header):
         return self.colRange(x, x + 1)
 
     def rowRange(self, startrow: int | Sequence[int], endrow: int | None = None) -> "GpuMat":
-        rows = startrow if endrow is None else (startrow, endrow)
-        return GpuMat(self, rows, (0, self.size()[0]))
+        top, height = _span(startrow if endrow is None else (startrow, endrow))
+        return self._wrap(self._native.region(0, top, None, height))
 
     def colRange(self, startcol: int | Sequence[int], endcol: int | None = None) -> "GpuMat":
-        cols = startcol if endcol is None else (startcol, endcol)
-        return GpuMat(self, (0, self.size()[1]), cols)
+        left, width = _span(startcol if endcol is None else (startcol, endcol))
+        return self._wrap(self._native.region(left, 0, width, None))
 
     def reshape(self, cn: int, rows: int = 0) -> "GpuMat":
         """The same elements with other channels or rows. 0 keeps the number."""
@@ -143,7 +132,7 @@ class GpuMat(Header):
         given = bind("setTo", names, arguments, mask=mask, stream=stream)
         self._native.set_to(
             [as_float("setTo", s=number)[0] for number in np.ravel(s).tolist()],
-            GpuMat._unwrap_optional("setTo", "mask", given.get("mask")),
+            GpuMat._unwrap("setTo", "mask", given.get("mask", _NO_MASK)),
             Stream._unwrap_optional("setTo", "stream", given.get("stream")),
         )
         return self
@@ -169,7 +158,7 @@ class GpuMat(Header):
                 )
         names = with_stream_named(["mask", "dst"] if masked else ["dst"], arguments)
         given = bind("copyTo", names, arguments, dst=dst, mask=mask, stream=stream)
-        chosen = GpuMat._unwrap_optional("copyTo", "mask", given.get("mask"))
+        chosen = GpuMat._unwrap("copyTo", "mask", given.get("mask", _NO_MASK))
         return write("copyTo", "copy_to", self, given.get("dst"), given.get("stream"), chosen)
 
     def convertTo(
@@ -195,6 +184,32 @@ class GpuMat(Header):
         return write(
             "convertTo", "convert_to", self, given.get("dst"), given.get("stream"), rtype, *terms
         )
+
+
+_NO_MASK = GpuMat()
+
+
+def _span(bounds: Any) -> tuple[int, int]:
+    """The start and the length of `(start, stop)` or `range(start, stop)`."""
+    if isinstance(bounds, range) and bounds.step == 1:
+        bounds = bounds.start, bounds.stop
+    if isinstance(bounds, range) or np.shape(bounds) != (2,):
+        problem = f"a range must be (start, stop) or range(start, stop), but got {bounds}"
+        refuse("GpuMat", problem, TypeError)
+    return bounds[0], bounds[1] - bounds[0]
+
+
+def _rect(bounds: Sequence[Any]) -> Sequence[int | None]:
+    match bounds:
+        case []:
+            return 0, 0, None, None
+        case [rect] if np.shape(rect) == (4,) and not isinstance(rect, range):
+            return tuple(rect)
+        case [rows, cols]:
+            (top, height), (left, width) = _span(rows), _span(cols)
+            return left, top, width, height
+    problem = f"a region must be (x, y, width, height) or two ranges, but got {bounds}"
+    refuse("GpuMat", problem, TypeError)
 
 
 def as_float(op: str, **numbers: object) -> list[float]:
