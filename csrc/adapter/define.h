@@ -1,11 +1,43 @@
 #pragma once
 
+#include <ATen/core/Tensor.h>
 #include <torch/library.h>
 
+#include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace warpbox {
+
+// Raises unless the tensor's storage holds all its elements. It is argument `place` of `schema`.
+void require_data(const char* schema, size_t place, const at::Tensor& tensor);
+
+// Calls kFunction if no tensor lacks its data. A storage can shrink under its tensors, as when FSDP
+// frees a parameter, and PyTorch does not check for that.
+template <auto kFunction>
+struct WithData;
+
+template <class Result, class... Arguments, Result (*kFunction)(Arguments...)>
+struct WithData<kFunction> {
+  static inline const char* schema = nullptr;
+
+  static Result call(Arguments... arguments) {
+    size_t place = 0;
+    (check(place++, arguments), ...);
+    return kFunction(arguments...);
+  }
+
+  template <class Argument>
+  static void check(size_t place, const Argument& argument) {
+    if constexpr (std::is_same_v<Argument, at::Tensor>) {
+      require_data(schema, place, argument);
+    } else if constexpr (std::is_same_v<Argument, std::optional<at::Tensor>>) {
+      if (argument) require_data(schema, place, *argument);
+    }
+  }
+};
 
 // Defines an operator. One function checks, allocates and executes for the CPU, CUDA and Meta, so
 // that their shapes, strides and errors cannot differ.
@@ -14,9 +46,10 @@ namespace warpbox {
 template <auto kFunction>
 void define(torch::Library& library, const char* schema) {
   library.def(schema, {at::Tag::pt2_compliant_tag});
+  WithData<kFunction>::schema = schema;
   const std::string name(schema, std::string_view(schema).find('('));
   for (const auto key : {c10::DispatchKey::CPU, c10::DispatchKey::CUDA, c10::DispatchKey::Meta}) {
-    library.impl(name.c_str(), torch::dispatch(key, TORCH_FN(kFunction)));
+    library.impl(name.c_str(), torch::dispatch(key, TORCH_FN(WithData<kFunction>::call)));
   }
 }
 

@@ -44,6 +44,10 @@ class Row:
     def operator(self):
         return getattr(torch.ops.warpbox, self.name)
 
+    @property
+    def tensor_names(self):
+        return list(split(self.arguments(1))[0])
+
     def make(self, size, device="cpu", dtype=torch.float32):
         return self.prepared(
             self.arguments(size), lambda t: t.to(device, dtype if t.is_floating_point() else None)

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import torch
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 import warpbox
 from tests.contract.row import outputs_of, split
-from tests.contract.table import ROWS, every_row
+from tests.contract.table import ROWS, differentiable_rows, every_row
 from tests.images.strategies import layouts
 from tests.support import FLOATS, assert_same
 
@@ -45,6 +46,35 @@ def spoil(data, value):
     return spoiled.to(value.device)
 
 
+def shrunk(tensor, share):
+    """A copy whose storage has only this share of its bytes left."""
+    copy = tensor.detach().clone()
+    copy.untyped_storage().resize_(int(copy.nbytes * share))
+    return copy
+
+
+def assert_refused(message, call):
+    """A failure must not show the call's arguments, as printing them would crash."""
+    try:
+        call()
+        outcome = "no error"
+    except RuntimeError as error:
+        outcome = str(error)
+    if message not in outcome:
+        pytest.fail(f"expected '{message}', but got: {outcome}", pytrace=False)
+
+
+def lazy_zeros(tensor):
+    """The gradient of `sgn`, which has no storage, and its values."""
+    leaf = tensor.clone().requires_grad_()
+    return torch.autograd.grad(leaf.sgn().sum(), leaf)[0], torch.zeros_like(tensor)
+
+
+def lazily_negated(tensor):
+    """A view that stores the opposites of its values, and those values."""
+    return torch._neg_view(-tensor), tensor
+
+
 @every_row
 @given(data=st.data(), size=st.integers(0, 20), seed=st.integers(0, 999))
 def test_spoiled_arguments_give_a_result_or_a_clear_error(recovering_device, row, data, size, seed):
@@ -64,6 +94,52 @@ def test_spoiled_arguments_give_a_result_or_a_clear_error(recovering_device, row
     if result.requires_grad:
         gradients = torch.autograd.grad(result, leaves, torch.ones_like(result))
         assert [gradient.shape for gradient in gradients] == [leaf.shape for leaf in leaves]
+
+
+@every_row
+@pytest.mark.parametrize("share", [0, 0.9], ids=["freed", "too small"])
+def test_tensor_without_its_data_is_refused(device, row, share):
+    assert row.tensor_names
+    for name in row.tensor_names:
+        arguments = row.make(5, device)
+        arguments[name] = shrunk(arguments[name], share)
+        assert_refused(f"{row.name}: {name} must have its data", partial(row.function, **arguments))
+
+
+@differentiable_rows
+def test_gradient_without_its_data_is_refused(device, row):
+    arguments = row.make(5, device)
+    result = outputs_of(row.function(**arguments))[0]
+    backward = partial(torch.autograd.grad, result, row.leaves(arguments), shrunk(result, 0))
+    assert_refused("must have its data", backward)
+
+
+@every_row
+@pytest.mark.parametrize("lazy", [lazy_zeros, lazily_negated], ids=lambda lazy: lazy.__name__)
+def test_lazy_tensor_counts_as_its_values(device, row, lazy):
+    arguments = row.make(5, device)
+    names = [name for name in row.tensor_names if arguments[name].is_floating_point()]
+    assert names
+    for name in names:
+        stand_in, values = lazy(arguments[name].detach())
+        actual, expected = (row.function(**arguments | {name: x}) for x in (stand_in, values))
+        assert_same(actual, expected)
+
+
+@differentiable_rows
+@pytest.mark.parametrize("lazy", [lazy_zeros, lazily_negated], ids=lambda lazy: lazy.__name__)
+def test_lazy_gradient_counts_as_its_values(device, row, lazy):
+    arguments = row.make(5, device)
+    actual, expected = (
+        row.evaluate(arguments, grad_layout=lambda grad, which=which: lazy(grad)[which])
+        for which in (0, 1)
+    )
+    assert_same(actual, expected)
+
+
+def test_lazily_conjugated_image_is_flipped_as_its_values(device):
+    image = torch.randn(3, 5, dtype=torch.complex64, device=device).conj()
+    assert_same(warpbox.hflip(image), image.resolve_conj().flip(-1))
 
 
 @every_row
