@@ -57,27 +57,4 @@ Tensor allocate_on(c10::Device device, at::IntArrayRef shape, at::ScalarType typ
   return at::detail::empty_generic(shape, cpu_allocator(), kCpuKeys, type, std::nullopt);
 }
 
-std::optional<int64_t> FlatBatch::merged_stride(const Tensor& tensor, int trailing) const {
-  int64_t merged = 0;
-  int64_t count = 1;
-  int64_t dim = tensor.dim() - trailing - 1;
-  for (auto size = shape_.rbegin(); size != shape_.rend(); ++size, --dim) {
-    if (*size == 1) continue;
-    const int64_t stride = dim < 0 || tensor.size(dim) == 1 ? 0 : tensor.stride(dim);
-    if (count == 1) merged = stride;
-    if (stride != merged * count) return std::nullopt;
-    count *= *size;
-  }
-  return merged;
-}
-
-const Tensor& FlatBatch::merged_copy(const Tensor& tensor, int trailing) {
-  const at::IntArrayRef rest = tensor.sizes().slice(tensor.dim() - trailing);
-  c10::DimVector expanded = shape_;
-  expanded.append(rest.begin(), rest.end());
-  c10::DimVector merged{size_};
-  merged.append(rest.begin(), rest.end());
-  return copies_.emplace_back(tensor.expand(expanded).reshape(merged));
-}
-
 }  // namespace warpbox

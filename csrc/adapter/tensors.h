@@ -51,34 +51,4 @@ View<kRank> view_of(const Tensor& tensor) {
   return view;
 }
 
-// Presents tensors with their leading dimensions broadcast to one shape and merged into one.
-// Where no single stride does that, it makes a copy, which lives as long as it does.
-class FlatBatch {
- public:
-  explicit FlatBatch(c10::SymIntArrayRef shape)
-      : shape_(c10::asIntArrayRefUnchecked(shape)), size_(c10::multiply_integers(shape_)) {}
-
-  int64_t size() const { return size_; }
-
-  // The batch, and then the tensor's last kRank - 1 dimensions.
-  template <int kRank>
-  View<kRank> view(const Tensor& tensor) {
-    if (!tensor.defined()) return {};
-    const std::optional<int64_t> stride = merged_stride(tensor, kRank - 1);
-    if (!stride) return view_of<kRank>(merged_copy(tensor, kRank - 1));
-    View<kRank> result = view_of<kRank>(tensor);
-    result.size[0] = size_;
-    result.stride[0] = *stride;
-    return result;
-  }
-
- private:
-  std::optional<int64_t> merged_stride(const Tensor& tensor, int trailing) const;
-  const Tensor& merged_copy(const Tensor& tensor, int trailing);
-
-  c10::DimVector shape_;
-  int64_t size_;
-  c10::SmallVector<Tensor, 4> copies_;
-};
-
 }  // namespace warpbox

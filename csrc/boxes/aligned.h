@@ -1,8 +1,13 @@
 // One aligned pair's term (see AlignedPairs) and its gradients, for the CPU and CUDA alike.
+//
+// An inverted prediction is empty, and so would get no gradient and never recover. A loss collapses
+// each inverted side to its middle and adds d / (d + s), where d is how far the side is inverted
+// and s is the metric's `extent` there.
 #pragma once
 
 #include "boxes/jobs.h"
 #include "boxes/metric.h"
+#include "boxes/slope.h"
 
 namespace warpbox {
 
@@ -12,17 +17,78 @@ struct AlignedPair {
   V weight;
 };
 
-// A loss reorders an inverted prediction, which would otherwise get no gradient and never recover.
-WARPBOX_INLINE Inverted rule_for_first(const AlignedPairs& pairs) {
-  return pairs.loss ? Inverted::kReorder : Inverted::kCollapse;
+// A pair's boxes as the metric compares them, and the penalty for an inverted first one.
+template <class Metric, class V>
+class PreparedPair {
+ public:
+  WARPBOX_INLINE PreparedPair(const Metric& metric, bool loss, const AlignedPair<Metric, V>& pair)
+      : a(metric.prepare(pair.first)),
+        b(metric.prepare(pair.second)),
+        sizes_{metric.signed_size(pair.first, 0), metric.signed_size(pair.first, 1)},
+        inverted_(loss && any_lane((sizes_[0] < 0) | (sizes_[1] < 0))) {
+    if (!inverted_) return;
+    WARPBOX_UNROLL
+    for (int axis = 0; axis < 2; ++axis) {
+      metric.collapse_to_middle(pair.first, axis, a, b);
+      const V depth = -sizes_[axis];
+      penalty += depth > 0 ? depth / (depth + metric.extent(a, b, axis)) : V{};
+    }
+  }
+
+  // From the gradients of the two boxes and of the penalty to those of the stored coordinates.
+  WARPBOX_INLINE Pair<CoordinatesOf<Metric, V>> backward(const Metric& metric,
+                                                         const AlignedPair<Metric, V>& pair,
+                                                         Pair<BoxOf<Metric, V>> grad_boxes,
+                                                         V grad_penalty) const {
+    V grad_sizes[2] = {};
+    if (inverted_) {
+      WARPBOX_UNROLL
+      for (int axis = 0; axis < 2; ++axis) {
+        const V depth = -sizes_[axis];
+        const V extent = metric.extent(a, b, axis);
+        const V per_length = slope(grad_penalty, depth + extent);
+        grad_sizes[axis] = -per_length * ratio(extent, depth + extent);
+        const V grad_extent = depth > 0 ? -per_length * ratio(depth, depth + extent) : V{};
+        metric.extent_backward(a, b, axis, grad_extent, grad_boxes);
+      }
+    }
+    auto grad_first = metric.prepare_backward(pair.first, grad_boxes.first);
+    if (inverted_) {
+      WARPBOX_UNROLL
+      for (int axis = 0; axis < 2; ++axis) {
+        metric.collapse_backward(pair.first, axis, grad_sizes[axis], grad_first);
+      }
+    }
+    return {grad_first, metric.prepare_backward(pair.second, grad_boxes.second)};
+  }
+
+  BoxOf<Metric, V> a, b;
+  V penalty{};
+
+ private:
+  V sizes_[2];
+  bool inverted_;  // in any lane
+};
+
+// 0 where the weight is a mask's false. It selects, as a product would pass NaN on.
+template <class V>
+WARPBOX_INLINE V if_selected(const AlignedPairs& pairs, V weight, V value) {
+  return pairs.weight_is_mask ? (weight == 0 ? V{} : value) : value;
+}
+
+// Any byte but 0 is a mask's true.
+template <class V>
+WARPBOX_INLINE V weighted(const AlignedPairs& pairs, V weight, V value) {
+  return pairs.weight_is_mask ? if_selected(pairs, weight, value) : weight * value;
 }
 
 template <class Metric, class V>
 WARPBOX_INLINE V aligned_term(const Metric& metric, const AlignedPairs& pairs,
                               const AlignedPair<Metric, V>& pair) {
-  const V value =
-      metric.value(metric.prepare(pair.first, rule_for_first(pairs)), metric.prepare(pair.second));
-  return pairs.loss ? pair.weight * (1 - value) * splat<V>(pairs.scale) : value;
+  const PreparedPair<Metric, V> boxes(metric, pairs.loss, pair);
+  const V value = metric.value(boxes.a, boxes.b);
+  if (!pairs.loss) return value;
+  return weighted(pairs, pair.weight, 1 - value + boxes.penalty) * splat<V>(pairs.scale);
 }
 
 template <class Metric, class V>
@@ -30,13 +96,19 @@ WARPBOX_INLINE AlignedPair<Metric, V> aligned_term_backward(const Metric& metric
                                                             const AlignedPairs& pairs,
                                                             const AlignedPair<Metric, V>& pair,
                                                             V grad_term) {
-  const Inverted rule = rule_for_first(pairs);
-  const auto a = metric.prepare(pair.first, rule);
-  const auto b = metric.prepare(pair.second);
+  const PreparedPair<Metric, V> boxes(metric, pairs.loss, pair);
   const V scaled = grad_term * splat<V>(pairs.scale);
-  const auto grads = metric.value_backward(a, b, pairs.loss ? -scaled * pair.weight : grad_term);
-  return {metric.prepare_backward(pair.first, grads.first, rule),
-          metric.prepare_backward(pair.second, grads.second), scaled * (1 - metric.value(a, b))};
+  const V grad_loss = weighted(pairs, pair.weight, scaled);
+  const V grad_weight = scaled * (1 - metric.value(boxes.a, boxes.b) + boxes.penalty);
+  auto grads = boxes.backward(
+      metric, pair, metric.value_backward(boxes.a, boxes.b, pairs.loss ? -grad_loss : grad_term),
+      grad_loss);
+  WARPBOX_UNROLL
+  for (int c = 0; c < Metric::kCoordinates; ++c) {
+    grads.first[c] = if_selected(pairs, pair.weight, grads.first[c]);
+    grads.second[c] = if_selected(pairs, pair.weight, grads.second[c]);
+  }
+  return {grads.first, grads.second, grad_weight};
 }
 
 }  // namespace warpbox

@@ -29,30 +29,50 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
           .eps = words.eps};
 }
 
+// float32 would round these before they are subtracted.
+bool needs_double(at::ScalarType type) {
+  return type == at::kDouble ||
+         (at::isIntegralType(type, /*includeBool=*/false) && at::elementSize(type) >= 4);
+}
+
+void check_coordinates(const Checks& checks, BoxArgument boxes, const char* pattern, bool rotated) {
+  const c10::SymInt coordinates = boxes.tensor->sym_size(-1);
+  if (!rotated && TORCH_GUARD_OR_FALSE(coordinates.sym_eq(5))) {
+    checks.fail(boxes.name, "have 4 coordinates, as fmt is not a rotated one",
+                c10::str(boxes.tensor->sym_sizes(),
+                         ". If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. If it is a "
+                         "score or a label, pass ",
+                         boxes.name, "[..., :4]"));
+  }
+  checks.size(boxes.name, *boxes.tensor, pattern, -1, rotated ? 5 : 4);
+}
+
 }  // namespace
 
 BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second, bool sets,
                            IouWords words)
-    : checks(op, first.name, *first.tensor),
-      options(parse(checks, words)),
-      first_(first.tensor),
-      trailing_dims_(sets ? 2 : 1) {
+    : checks(op, first.name, *first.tensor), options(parse(checks, words)), first_(first.tensor) {
   if (is_rotated(options.format) && options.kind != IouKind::kIou &&
       options.kind != IouKind::kIof) {
     checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes",
                       c10::str("'", words.kind, "'"));
   }
   const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
+  const int trailing_dims = sets ? 2 : 1;
   for (const auto& [name, boxes] : {first, second}) {
     checks.real(name, *boxes);
-    checks.least_rank(name, *boxes, pattern, trailing_dims_);
-    checks.size(name, *boxes, pattern, -1, is_rotated(options.format) ? 5 : 4);
-    if (boxes->scalar_type() == at::kDouble) {
+    checks.least_rank(name, *boxes, pattern, trailing_dims);
+    check_coordinates(checks, {name, boxes}, pattern, is_rotated(options.format));
+    if (needs_double(boxes->scalar_type())) {
       precision = at::kDouble;
       options.precision = DType::kDouble;
     }
+    if (boxes->scalar_type() == at::kDouble) {
+      result_type = at::kDouble;
+      options.result = DType::kDouble;
+    }
   }
-  batch = checks.broadcast(second.name, *second.tensor, trailing_dims_);
+  batch = checks.broadcast(second.name, *second.tensor, trailing_dims);
 }
 
 Shape BoxArguments::shape(c10::SymIntArrayRef trailing) const {
@@ -62,11 +82,11 @@ Shape BoxArguments::shape(c10::SymIntArrayRef trailing) const {
 }
 
 Tensor BoxArguments::result(c10::SymIntArrayRef trailing) const {
-  return allocate(shape(trailing), precision, *first_);
+  return allocate(shape(trailing), result_type, *first_);
 }
 
-Tensor BoxArguments::gradient_for(const Tensor& boxes, bool needed) const {
-  return needed ? result(boxes.sym_sizes().slice(boxes.dim() - trailing_dims_)) : Tensor();
+Tensor BoxArguments::gradient_for(const Tensor& operand, bool needed) const {
+  return needed && operand.defined() ? allocate(operand.sym_sizes(), precision, *first_) : Tensor();
 }
 
 }  // namespace warpbox

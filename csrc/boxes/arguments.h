@@ -26,18 +26,18 @@ struct BoxArguments {
 
   // An uninitialised result with the batch's dimensions and then `trailing`.
   Tensor result(c10::SymIntArrayRef trailing = {}) const;
-  // A gradient for one of the two tensors, as broadcast to the batch; undefined unless `needed`.
-  Tensor gradient_for(const Tensor& boxes, bool needed) const;
+  // An uninitialised gradient for an operand, of its own shape; undefined unless `needed`.
+  Tensor gradient_for(const Tensor& operand, bool needed) const;
   Shape shape(c10::SymIntArrayRef trailing) const;
 
   Checks checks;
   IouOptions options;
-  at::ScalarType precision = at::kFloat;
+  at::ScalarType precision = at::kFloat;  // in which to compute
+  at::ScalarType result_type = at::kFloat;
   Shape batch;
 
  private:
   const Tensor* first_;
-  int trailing_dims_;
 };
 
 }  // namespace warpbox

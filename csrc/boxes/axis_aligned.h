@@ -7,17 +7,19 @@
 
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
+#include "boxes/slope.h"
 #include "core/array.h"
 #include "core/math.h"
 
 namespace warpbox {
 
-template <IouKind kKind, class T>
+// Intervals is CornerIntervals or SizedIntervals.
+template <IouKind kKind, class Intervals, class T>
 class AxisAlignedIou {
  public:
   using Real = T;
   static constexpr int kCoordinates = 4;
-  static constexpr int kFields = kKind == IouKind::kCiou ? 6 : 5;
+  static constexpr int kFields = (kKind == IouKind::kCiou ? 2 : 1) + 4 * Intervals::kParts;
   template <class V>
   using Coordinates = Array<V, kCoordinates>;
   template <class V>
@@ -25,19 +27,18 @@ class AxisAlignedIou {
 
   WARPBOX_INLINE explicit AxisAlignedIou(const IouOptions& options)
       : eps_(static_cast<Real>(options.eps)),
-        format_(options.format),
+        intervals_(options.format),
         detach_alpha_(options.detach_alpha),
         exchanged_(options.exchanged) {}
 
   template <class V>
-  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored,
-                                Inverted rule = Inverted::kCollapse) const {
+  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored) const {
     Box<V> box;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const Pair<V> ends = interval_ends<V>(format_, rule, {stored[axis], stored[axis + 2]});
-      box[kLow + axis] = ends.first;
-      box[kHigh + axis] = ends.second;
+      const auto [low, high] = intervals_.ends(along(stored, axis));
+      set_end(box, kLow + axis, low);
+      set_end(box, kHigh + axis, high);
     }
     // From the same corners as the intersection, so that a box has exactly 1 with itself.
     // The area also carries any NaN coordinate to the result, past min and max.
@@ -52,22 +53,22 @@ class AxisAlignedIou {
   }
 
   template <class V>
-  WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored, const Box<V>& grad,
-                                                 Inverted rule = Inverted::kCollapse) const {
-    const Box<V> box = prepare(stored, rule);
+  WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored,
+                                                 const Box<V>& grad) const {
+    const Box<V> box = prepare(stored);
     const V width = side(box, 0);
     const V height = side(box, 1);
     V grad_side[2] = {grad[kArea] * height, grad[kArea] * width};
     if constexpr (kKind == IouKind::kCiou) {
-      const V turn = ratio(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
+      const V turn = slope(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
       grad_side[0] += turn * height;
       grad_side[1] -= turn * width;
     }
     Coordinates<V> result;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const Pair<V> pair = interval_ends_backward<V>(
-          format_, rule, {stored[axis], stored[axis + 2]},
+      const Pair<V> pair = intervals_.ends_backward(
+          along(stored, axis),
           {grad[kLow + axis] - grad_side[axis], grad[kHigh + axis] + grad_side[axis]});
       result[axis] = pair.first;
       result[axis + 2] = pair.second;
@@ -89,32 +90,32 @@ class AxisAlignedIou {
   template <class V>
   WARPBOX_INLINE Pair<Box<V>> value_backward(const Box<V>& a, const Box<V>& b, V grad) const {
     const Terms<V> t = terms(a, b);
-    Box<V> grad_a;
-    Box<V> grad_b;
+    Box<V> grad_a{};
+    Box<V> grad_b{};
 
     V grad_iou = grad;
     if constexpr (kKind == IouKind::kCiou) {
       // αv = v² / (1 - iou + v) has the derivatives α² by iou and 2α - α² by v.
       const V alpha_squared = t.alpha * t.alpha;
       if (!detach_alpha_) grad_iou -= grad * alpha_squared;
-      const V slope = detach_alpha_ ? t.alpha : 2 * t.alpha - alpha_squared;
-      grad_b[kAspect] = 2 * grad * slope * t.aspect_difference;
+      const V by_v = detach_alpha_ ? t.alpha : 2 * t.alpha - alpha_squared;
+      grad_b[kAspect] = 2 * grad * by_v * t.aspect_difference;
       grad_a[kAspect] = -grad_b[kAspect];
     }
 
-    V grad_intersection = ratio(grad_iou, t.base + eps_);
+    V grad_intersection = slope(grad_iou, t.base + eps_);
     V grad_base = -grad_intersection * t.iou;
     V grad_hull[2] = {};
     V grad_offset[2] = {};
     if constexpr (kKind == IouKind::kGiou) {
-      const V per_area = ratio(grad, t.hull_area + eps_);
+      const V per_area = slope(grad, t.hull_area + eps_);
       // A quotient of its own: one minus the penalty would cancel to 0 for distant boxes.
       const V grad_hull_area = -per_area * ratio(t.base + eps_, t.hull_area + eps_);
       grad_base += per_area;
       grad_hull[0] = grad_hull_area * t.hull[1];
       grad_hull[1] = grad_hull_area * t.hull[0];
     } else if constexpr (kUsesDistance) {
-      const V per_square = ratio(grad, t.diagonal_squared + eps_);
+      const V per_square = slope(grad, t.diagonal_squared + eps_);
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         grad_hull[axis] = 2 * per_square * t.distance_penalty * t.hull[axis];
@@ -132,13 +133,14 @@ class AxisAlignedIou {
 
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const V grad_overlap =
-          t.signed_overlap[axis] < 0 ? V{} : grad_intersection * t.overlap[1 - axis];
+      const Relation<V>& ends = t.relation[axis];
+      const V grad_overlap = ends.overlap < 0 ? V{} : grad_intersection * t.overlap[1 - axis];
       // At each end, the inner of the two edges bounds the overlap and the outer one the hull.
       const int low = kLow + axis;
       const int high = kHigh + axis;
-      const Pair<V> lows = share(a[low], b[low], grad_overlap, grad_hull[axis]);
-      const Pair<V> highs = share(b[high], a[high], grad_overlap, grad_hull[axis]);
+      const Pair<V> lows = share(ends.lows.first, ends.lows.second, grad_overlap, grad_hull[axis]);
+      const Pair<V> highs =
+          share(ends.highs.second, ends.highs.first, grad_overlap, grad_hull[axis]);
       grad_a[low] = -lows.first;
       grad_b[low] = -lows.second;
       grad_a[high] = highs.first;
@@ -153,12 +155,64 @@ class AxisAlignedIou {
     return {grad_a, grad_b};
   }
 
+  // The rest serves the loss of an inverted prediction: see aligned.h.
+  template <class V>
+  WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
+    return intervals_.signed_size(along(stored, axis));
+  }
+
+  // Moves `a` to its middle if it is inverted along `axis`. Both boxes are then measured from its
+  // first coordinate, since far from the origin that middle would be rounded.
+  template <class V>
+  WARPBOX_INLINE void collapse_to_middle(const Coordinates<V>& stored, int axis, Box<V>& a,
+                                         Box<V>& b) const {
+    const V size = signed_size(stored, axis);
+    const auto origin = end(a, kLow + axis);
+    WARPBOX_UNROLL
+    for (int field = kLow + axis; field <= kHigh + axis; field += kHigh - kLow) {
+      a[field] = size < 0 ? size * intervals_.to_middle() : a[field];
+      b[field] = size < 0 ? end(b, field) - origin : b[field];
+      // An empty interval's ends have no rest.
+      if constexpr (Intervals::kParts == 2) b[kRest + field] = size < 0 ? V{} : b[kRest + field];
+    }
+  }
+
+  // Completes what `prepare_backward` gave, which is that of a side at its first coordinate.
+  template <class V>
+  WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
+                                        Coordinates<V>& grad) const {
+    const V total = grad_size + grad[axis] * intervals_.to_middle();
+    const Pair<V> more =
+        intervals_.signed_size_backward(signed_size(stored, axis) < 0 ? total : V{});
+    grad[axis] += more.first;
+    grad[axis + 2] += more.second;
+  }
+
+  // The enclosing box's side.
+  template <class V>
+  WARPBOX_INLINE V extent(const Box<V>& a, const Box<V>& b, int axis) const {
+    return relation(a, b, axis).hull + eps_;
+  }
+
+  template <class V>
+  WARPBOX_INLINE void extent_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
+                                      Pair<Box<V>>& grads) const {
+    const Relation<V> ends = relation(a, b, axis);
+    const Pair<V> lows = share(ends.lows.first, ends.lows.second, V{}, grad);
+    const Pair<V> highs = share(ends.highs.second, ends.highs.first, V{}, grad);
+    grads.first[kLow + axis] -= lows.first;
+    grads.second[kLow + axis] -= lows.second;
+    grads.first[kHigh + axis] += highs.first;
+    grads.second[kHigh + axis] += highs.second;
+  }
+
  private:
   // A Box's fields. The first two are followed by their twins for y.
   static constexpr int kLow = 0;
   static constexpr int kHigh = 2;
   static constexpr int kArea = 4;
-  static constexpr int kAspect = 5;  // atan2(width, height) in quarter turns
+  static constexpr int kAspect = 5;          // atan2(width, height) in quarter turns
+  static constexpr int kRest = kFields - 4;  // of the four ends, if they have two parts
 
   static constexpr Real kAspectOfPoint = -1;
   static constexpr Real kQuarterTurnsPerRadian = 0.63661977236758134;
@@ -167,7 +221,8 @@ class AxisAlignedIou {
   // What the kinds are made of. The compiler drops whatever a caller does not use.
   template <class V>
   struct Terms {
-    V signed_overlap[2], overlap[2];
+    Relation<V> relation[2];
+    V overlap[2];
     V base;  // the union, or for IoF the first box's area
     V iou;
     V hull[2], hull_area, diagonal_squared;  // of the enclosing box
@@ -180,13 +235,11 @@ class AxisAlignedIou {
     Terms<V> t;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const int low = kLow + axis;
-      const int high = kHigh + axis;
-      t.signed_overlap[axis] = min(a[high], b[high]) - max(a[low], b[low]);
-      t.overlap[axis] = max(t.signed_overlap[axis], V{});
-      t.hull[axis] = max(a[high], b[high]) - min(a[low], b[low]);
+      const Relation<V>& ends = t.relation[axis] = relation(a, b, axis);
+      t.overlap[axis] = max(ends.overlap, V{});
+      t.hull[axis] = ends.hull;
       // Subtracting first keeps the precision of small boxes far from the origin.
-      t.offset[axis] = ((a[low] - b[low]) + (a[high] - b[high])) * 0.5F;
+      t.offset[axis] = (ends.low_offset + ends.high_offset) * 0.5F;
     }
     const V intersection = t.overlap[0] * t.overlap[1];
     if constexpr (kKind == IouKind::kIof) {
@@ -211,8 +264,41 @@ class AxisAlignedIou {
   }
 
   template <class V>
+  WARPBOX_INLINE static Pair<V> along(const Coordinates<V>& stored, int axis) {
+    return {stored[axis], stored[axis + 2]};
+  }
+
+  template <class V>
+  using End = typename Intervals::template End<V>;
+
+  template <class V>
+  WARPBOX_INLINE static End<V> end(const Box<V>& box, int field) {
+    if constexpr (Intervals::kParts == 1) {
+      return box[field];
+    } else {
+      return {box[field], box[kRest + field]};
+    }
+  }
+
+  template <class V>
+  WARPBOX_INLINE static void set_end(Box<V>& box, int field, const End<V>& place) {
+    if constexpr (Intervals::kParts == 1) {
+      box[field] = place;
+    } else {
+      box[field] = place.rounded;
+      box[kRest + field] = place.rest;
+    }
+  }
+
+  template <class V>
   WARPBOX_INLINE static V side(const Box<V>& box, int axis) {
-    return box[kHigh + axis] - box[kLow + axis];
+    return end(box, kHigh + axis) - end(box, kLow + axis);
+  }
+
+  template <class V>
+  WARPBOX_INLINE static Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) {
+    return Intervals::template relation<V>({end(a, kLow + axis), end(a, kHigh + axis)},
+                                           {end(b, kLow + axis), end(b, kHigh + axis)});
   }
 
   // (inner, outer) if x > y, (outer, inner) if x < y, and half of each for both at a tie.
@@ -223,7 +309,7 @@ class AxisAlignedIou {
   }
 
   Real eps_;
-  BoxFormat format_;
+  Intervals intervals_;
   bool detach_alpha_;
   bool exchanged_;
 };

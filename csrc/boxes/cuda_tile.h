@@ -18,6 +18,33 @@ constexpr int kResidentBlocks =
 #define WARPBOX_METRIC_KERNEL \
   __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Metric>)
 
+template <class Metric, int kRank, class... Index>
+__device__ __forceinline__ auto load_box(const Batch<kRank>& boxes, int64_t item, Index... index) {
+  return load_record<Metric::kCoordinates, typename Metric::Real>(boxes.items, boxes.offset(item),
+                                                                  index...);
+}
+
+// Whether a result, or its gradient, is float although it is computed in a wider Real.
+template <class Real>
+__device__ __forceinline__ bool is_narrowed(DType result) {
+  return sizeof(Real) > sizeof(float) && result == DType::kFloat;
+}
+
+template <class Real, int kRank>
+__device__ __forceinline__ Real load_result(const View<kRank>& view, int64_t offset) {
+  if (is_narrowed<Real>(view.dtype)) return view.template at<float>()[offset];
+  return view.template at<Real>()[offset];
+}
+
+template <class Real, int kWidth, int kRank>
+__device__ __forceinline__ void store_results(const View<kRank>& view, int64_t offset,
+                                              const Array<Real, kWidth>& values) {
+  if (is_narrowed<Real>(view.dtype)) {
+    return store_narrowed(view.template at<float>() + offset, values);
+  }
+  store_pack(view.template at<Real>() + offset, values);
+}
+
 template <class Metric>
 struct SharedBoxes {
   using Real = typename Metric::Real;
@@ -29,12 +56,11 @@ struct SharedBoxes {
   Slot slots[kBlockThreads];
 
   // Each of the first `count` threads prepares one box. A barrier must follow.
-  __device__ __forceinline__ void prepare(const Metric& metric, const View<3>& boxes, int64_t batch,
-                                          int64_t first, int count) {
+  __device__ __forceinline__ void prepare(const Metric& metric, const Batch<3>& boxes,
+                                          int64_t batch, int64_t first, int count) {
     const int thread = thread_in_block();
     if (thread >= count) return;
-    slots[thread].box =
-        metric.prepare(load_record<Metric::kCoordinates, Real>(boxes, batch, first + thread));
+    slots[thread].box = metric.prepare(load_box<Metric>(boxes, batch, first + thread));
   }
 
   __device__ __forceinline__ BoxOf<Metric, Real> operator[](int index) const {

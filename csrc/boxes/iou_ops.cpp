@@ -1,4 +1,5 @@
 // box_iou and box_iou_loss. Autocast leaves them alone: they widen their inputs anyway.
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "adapter/define.h"
 #include "adapter/execute.h"
 #include "boxes/arguments.h"
+#include "boxes/flat_batch.h"
 #include "boxes/jobs.h"
 
 namespace warpbox {
@@ -25,12 +27,47 @@ Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2, std::string_view fmt,
     execute(values.device(),
             AlignedIou{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
                        /*sum=*/false,
-                       batch.view<1>(values)});
+                       merged_view<1>(values)});
   } else {
     execute(values.device(), PairwiseIou{args.options, batch.view<3>(boxes1), batch.view<3>(boxes2),
-                                         batch.view<3>(values)});
+                                         merged_view<3>(values)});
   }
   return values;
+}
+
+// A gradient to fill, which has the shape of its operand: a batch and `trailing` more dimensions.
+struct Gradient {
+  const Tensor& tensor;
+  int trailing;
+};
+
+// Calls `pass(batch, tensors)` until all the gradients are filled; `tensors` has those to fill now.
+// The operands that are not broadcast share a pass. Each other has its own, in the order that lets
+// a kernel sum its gradient without storing the terms.
+template <size_t kCount, class Pass>
+void fill_gradients(const Shape& shape, const Gradient (&gradients)[kCount], const Pass& pass) {
+  FlatBatch batch(shape);
+  std::array<Tensor, kCount> together;
+  for (size_t place = 0; place < kCount; ++place) {
+    const auto& [tensor, trailing] = gradients[place];
+    if (!tensor.defined()) continue;
+    if (c10::multiply_integers(tensor.sizes().slice(0, tensor.dim() - trailing)) == batch.size()) {
+      together[place] = tensor;
+      continue;
+    }
+    std::array<Tensor, kCount> alone;
+    alone[place] = tensor;
+    FlatBatch reordered(shape, tensor, trailing);
+    pass(reordered, alone);
+  }
+  if (std::ranges::any_of(together, &Tensor::defined)) pass(batch, together);
+}
+
+// The gradients where there are no pairs.
+void set_to_zero(std::initializer_list<Tensor> gradients) {
+  for (const Tensor& gradient : gradients) {
+    if (gradient.defined()) gradient.zero_();
+  }
 }
 
 std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& grad, const Tensor& boxes1,
@@ -39,27 +76,29 @@ std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& grad, const Tensor& bo
                                             bool detach_alpha, std::array<bool, 2> needed) {
   const BoxArguments args("_box_iou_backward", {"boxes1", &boxes1}, {"boxes2", &boxes2}, !aligned,
                           {fmt, kind, eps, detach_alpha});
-  args.checks.typed("grad", grad, {args.precision});
+  args.checks.typed("grad", grad, {args.result_type});
   args.checks.shape("grad", grad,
                     aligned ? args.batch : args.shape({boxes1.sym_size(-2), boxes2.sym_size(-2)}));
   Tensor grad1 = args.gradient_for(boxes1, needed[0]);
   Tensor grad2 = args.gradient_for(boxes2, needed[1]);
   if (grad.is_meta()) return {grad1, grad2};
 
-  FlatBatch batch(args.batch);
   if (grad.numel() == 0) {
-    if (grad1.defined()) grad1.zero_();
-    if (grad2.defined()) grad2.zero_();
+    set_to_zero({grad1, grad2});
   } else if (aligned) {
-    execute(grad.device(),
-            AlignedIouBackward{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
-                               batch.view<1>(grad),
-                               batch.view<2>(grad1),
-                               batch.view<2>(grad2)});
+    fill_gradients(args.batch, {{grad1, 1}, {grad2, 1}}, [&](FlatBatch& batch, const auto& now) {
+      execute(grad.device(),
+              AlignedIouBackward{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
+                                 batch.view<1>(grad),
+                                 merged_view<2>(now[0]),
+                                 merged_view<2>(now[1])});
+    });
   } else {
-    execute(grad.device(),
-            PairwiseIouBackward{args.options, batch.view<3>(boxes1), batch.view<3>(boxes2),
-                                batch.view<3>(grad), batch.view<3>(grad1), batch.view<3>(grad2)});
+    fill_gradients(args.batch, {{grad1, 2}, {grad2, 2}}, [&](FlatBatch& batch, const auto& now) {
+      execute(grad.device(), PairwiseIouBackward{args.options, batch.view<3>(boxes1),
+                                                 batch.view<3>(boxes2), batch.view<3>(grad),
+                                                 merged_view<3>(now[0]), merged_view<3>(now[1])});
+    });
   }
   return {grad1, grad2};
 }
@@ -75,12 +114,21 @@ struct LossArguments : BoxArguments {
             "reduction", reduction_word,
             {{"none", Reduction::kNone}, {"mean", Reduction::kMean}, {"sum", Reduction::kSum}})) {
     if (!weight.defined()) return;
-    // A mask is a natural weight.
-    if (weight.scalar_type() == at::kBool) weight = weight.view(at::kByte);
-    checks.real("weight", weight);
+    if (weight_is_mask()) {
+      checks.placed("weight", weight);
+    } else {
+      checks.real("weight", weight);
+    }
+    if (weight.dim() == std::ssize(batch) + 1) {
+      checks.fail("weight", c10::str("broadcast to ", c10::SymIntArrayRef(batch)),
+                  c10::str(weight.sym_sizes(),
+                           ". It has one number for each pair, and no dimension for coordinates: "
+                           "pass weight.squeeze(-1), or weight.mean(-1)"));
+    }
     checks.broadcasts_to("weight", weight, batch);
   }
 
+  bool weight_is_mask() const { return weight.defined() && weight.scalar_type() == at::kBool; }
   bool reduces() const { return reduction != Reduction::kNone; }
   Shape loss_shape() const { return reduces() ? Shape() : batch; }
 
@@ -90,6 +138,7 @@ struct LossArguments : BoxArguments {
             flat.view<2>(target),
             /*loss=*/true,
             flat.view<1>(weight),
+            weight_is_mask(),
             reduction == Reduction::kMean ? 1 / static_cast<double>(flat.size()) : 1};
   }
 
@@ -102,13 +151,16 @@ Tensor box_iou_loss(const Tensor& pred, const Tensor& target, std::string_view f
                     std::string_view reduction, double eps, bool detach_alpha) {
   const LossArguments args("box_iou_loss", pred, target, {fmt, kind, eps, detach_alpha}, weight,
                            reduction);
-  Tensor loss = allocate(args.loss_shape(), args.precision, pred);
+  Tensor loss = allocate(args.loss_shape(), args.result_type, pred);
   if (loss.is_meta()) return loss;
 
   FlatBatch batch(args.batch);
   if (batch.size() == 0) return loss.zero_();
-  execute(loss.device(), AlignedIou{args.pairs(batch, pred, target), args.reduces(),
-                                    args.reduces() ? view_of<1>(loss) : batch.view<1>(loss)});
+  const bool narrows_sum = args.reduces() && args.precision != args.result_type;
+  const Tensor terms = narrows_sum ? allocate({}, args.precision, pred) : loss;
+  execute(loss.device(),
+          AlignedIou{args.pairs(batch, pred, target), args.reduces(), merged_view<1>(terms)});
+  if (narrows_sum) loss.copy_(terms);
   return loss;
 }
 
@@ -118,18 +170,25 @@ std::tuple<Tensor, Tensor, Tensor> box_iou_loss_backward(
     double eps, bool detach_alpha, std::array<bool, 3> needed) {
   const LossArguments args("_box_iou_loss_backward", pred, target, {fmt, kind, eps, detach_alpha},
                            weight, reduction);
-  args.checks.typed("grad", grad, {args.precision});
+  args.checks.typed("grad", grad, {args.result_type});
   args.checks.shape("grad", grad, args.loss_shape());
   Tensor grad_pred = args.gradient_for(pred, needed[0]);
   Tensor grad_target = args.gradient_for(target, needed[1]);
-  Tensor grad_weight = needed[2] ? args.result() : Tensor();
+  Tensor grad_weight = args.gradient_for(args.weight, needed[2]);
   if (grad.is_meta()) return {grad_pred, grad_target, grad_weight};
 
-  FlatBatch batch(args.batch);
-  if (batch.size() > 0) {
-    execute(grad.device(), AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),
-                                              batch.view<2>(grad_pred), batch.view<2>(grad_target),
-                                              batch.view<1>(grad_weight)});
+  if (FlatBatch(args.batch).size() == 0) {
+    set_to_zero({grad_pred, grad_target, grad_weight});
+  } else {
+    fill_gradients(args.batch, {{grad_pred, 1}, {grad_target, 1}, {grad_weight, 0}},
+                   [&](FlatBatch& batch, const auto& now) {
+                     const View<1> weights = merged_view<1>(now[2]);
+                     execute(
+                         grad.device(),
+                         AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),
+                                            merged_view<2>(now[0]), merged_view<2>(now[1]),
+                                            weights.batched().transposed()});
+                   });
   }
   return {grad_pred, grad_target, grad_weight};
 }

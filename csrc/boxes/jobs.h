@@ -1,11 +1,16 @@
 // The work that the box operators hand to their kernels. No job is empty.
 //
-// Boxes and weights have any dtype and strides. Results and their gradients have the dtype
-// `IouOptions::precision`; what a kernel writes is dense and aligned to 16 bytes.
+// Boxes and weights have any dtype and strides. The pairs' values or terms, and every incoming
+// gradient, have the dtype `IouOptions::result`. Sums, best IoUs and outgoing gradients have the
+// dtype `IouOptions::precision`. What a kernel writes is dense and aligned to 16 bytes.
+//
+// A gradient may have fewer items than its job has, n say. Item i of the job then adds to item
+// i % n of the gradient, which is the job's only one: that is how a broadcast operand gets its own.
 #pragma once
 
 #include <cstdint>
 
+#include "boxes/batch.h"
 #include "core/job.h"
 #include "core/portability.h"
 #include "core/view.h"
@@ -21,6 +26,7 @@ struct IouOptions {
   BoxFormat format = BoxFormat::kXyxy;
   IouKind kind = IouKind::kIou;
   DType precision = DType::kFloat;
+  DType result = DType::kFloat;  // never wider than `precision`
   bool detach_alpha = false;
   // The job's two sets of boxes are in the opposite order to the caller's.
   bool exchanged = false;
@@ -29,19 +35,19 @@ struct IouOptions {
 
 struct PairwiseIou {
   IouOptions options;
-  View<3> boxes1;  // [B, N, 4 or 5]
-  View<3> boxes2;  // [B, M, 4 or 5]
-  View<3> values;  // [B, N, M]
+  Batch<3> boxes1;  // [B, N, 4 or 5]
+  Batch<3> boxes2;  // [B, M, 4 or 5]
+  View<3> values;   // [B, N, M]
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIou);
 
 struct PairwiseIouBackward {
   IouOptions options;
-  View<3> boxes1;       // [B, N, 4 or 5]
-  View<3> boxes2;       // [B, M, 4 or 5]
-  View<3> grad_values;  // [B, N, M]
-  View<3> grad_boxes1;  // [B, N, 4 or 5], or absent
-  View<3> grad_boxes2;  // [B, M, 4 or 5], or absent
+  Batch<3> boxes1;       // [B, N, 4 or 5]
+  Batch<3> boxes2;       // [B, M, 4 or 5]
+  Batch<3> grad_values;  // [B, N, M]
+  View<3> grad_boxes1;   // [n, N, 4 or 5], or absent
+  View<3> grad_boxes2;   // [n, M, 4 or 5], or absent
 
   // The same job with rows and columns exchanged, so that a kernel need handle only one way round.
   WARPBOX_INLINE PairwiseIouBackward transposed() const {
@@ -52,14 +58,18 @@ struct PairwiseIouBackward {
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIouBackward);
 
-// Each pair's term is its value, or for a loss `scale * weight * (1 - value)`.
+// Each pair's term is its value, or for a loss `scale * weight * (1 - value + penalty)`. Only an
+// inverted first box has a penalty: see aligned.h.
 struct AlignedPairs {
   IouOptions options;
-  View<2> boxes1;  // [P, 4 or 5]
-  View<2> boxes2;  // [P, 4 or 5]
+  Batch<2> boxes1;  // [P, 4 or 5]
+  Batch<2> boxes2;  // [P, 4 or 5]
   bool loss = false;
-  View<1> weight = {};  // [P], or absent
+  Batch<1> weight = {};  // [P], or absent
+  bool weight_is_mask = false;
   double scale = 1;
+
+  WARPBOX_INLINE int64_t count() const { return boxes1.count(); }
 };
 
 struct AlignedIou {
@@ -71,18 +81,23 @@ WARPBOX_DECLARE_KERNELS(AlignedIou);
 
 struct AlignedIouBackward {
   AlignedPairs pairs;
-  View<1> grad_terms;        // [P]
-  View<2> grad_boxes1;       // [P, 4 or 5], or absent
-  View<2> grad_boxes2;       // [P, 4 or 5], or absent
-  View<1> grad_weight = {};  // [P], or absent
+  Batch<1> grad_terms;       // [P]
+  View<2> grad_boxes1;       // [n, 4 or 5], or absent
+  View<2> grad_boxes2;       // [n, 4 or 5], or absent
+  View<2> grad_weight = {};  // [n, 1], or absent
+
+  WARPBOX_INLINE View<2> first_gradient() const {
+    return grad_boxes1 ? grad_boxes1 : (grad_boxes2 ? grad_boxes2 : grad_weight);
+  }
+  WARPBOX_INLINE bool sums() const { return first_gradient().size[0] < pairs.count(); }
 };
 WARPBOX_DECLARE_KERNELS(AlignedIouBackward);
 
 struct MatchBoxes {
   IouOptions options;
-  View<3> targets;  // [B, T, 4 or 5]
-  View<3> anchors;  // [B, A, 4 or 5]
-  double high, low;
+  Batch<3> targets;  // [B, T, 4 or 5]
+  Batch<3> anchors;  // [B, A, 4 or 5]
+  double high, low;  // numbers of the dtype `options.result`
   bool allow_low_quality;
   View<2> matches;  // [B, A], int64
   View<2> iou;      // [B, A]

@@ -24,6 +24,22 @@ WARPBOX_INLINE Rank rank_of(V iou) {
   return __builtin_bit_cast(Rank, iou) & std::numeric_limits<ScalarOf<Rank>>::max();
 }
 
+// An IoU as box_iou rounds it, so that ties and thresholds fall as they do on its matrix.
+template <class V>
+WARPBOX_INLINE V as_result(const MatchBoxes& job, V iou) {
+  if constexpr (std::is_same_v<V, double>) {
+    if (job.options.result == DType::kFloat) return static_cast<float>(iou);
+#ifdef WARPBOX_ISA
+  } else if constexpr (std::is_same_v<ScalarOf<V>, double>) {
+    using Floats = Vector<float, kLanes<double>>;
+    if (job.options.result == DType::kFloat) {
+      return widen_to_double(__builtin_convertvector(iou, Floats));
+    }
+#endif
+  }
+  return iou;
+}
+
 // Whether a target's best anchors may owe their match to the low-quality rule.
 template <class Real>
 WARPBOX_INLINE bool needs_rescue(const MatchBoxes& job, Real best_iou) {
@@ -43,7 +59,7 @@ template <class Visitor>
 void visit_matching_metric(const IouOptions& options, const Visitor& visitor) {
   visit_real(options.precision, [&]<class Real>(Real) {
     if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
-    visitor(AxisAlignedIou<IouKind::kIou, Real>(options));
+    visit_axis_aligned<IouKind::kIou, Real>(options, visitor);
   });
 }
 

@@ -26,7 +26,7 @@ class Matcher {
  public:
   Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric) : job_(job), metric_(metric) {
     if (!job.allow_low_quality) return;
-    const int64_t count = job.targets.size[0] * job.targets.size[1];
+    const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
     target_ranks_ = cpu.workspace->allocate<Rank>(count);
     std::fill_n(target_ranks_, count, 0);
   }
@@ -43,11 +43,11 @@ class Matcher {
   };
 
   void for_each_tile(void (Matcher::*pass)(const Anchors&, Tile) const) const {
-    const int64_t anchors = job_.anchors.size[1];
+    const int64_t anchors = job_.anchors.items.size[1];
     const int64_t per_batch = ceil_div(anchors, kTileAnchors);
     const int64_t grain =
-        kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.size[1]);
-    parallel_for(job_.anchors.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
+        kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.items.size[1]);
+    parallel_for(job_.anchors.items.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
       Anchors boxes;
       for (int64_t index = begin; index < end; ++index) {
         const int64_t first = index % per_batch * kTileAnchors;
@@ -62,14 +62,14 @@ class Matcher {
   template <class Body>
   WARPBOX_INLINE void for_each_target(int64_t batch, const Body& body) const {
     BoxTile<Metric, kTileTargets> boxes;
-    for (int64_t first = 0; first < job_.targets.size[1]; first += kTileTargets) {
-      const int count = tile_extent(job_.targets.size[1], first, kTileTargets);
+    for (int64_t first = 0; first < job_.targets.items.size[1]; first += kTileTargets) {
+      const int count = tile_extent(job_.targets.items.size[1], first, kTileTargets);
       boxes.prepare(metric_, job_.targets[batch], first, count);
       for (int box = 0; box < count; ++box) body(first + box, boxes.broadcast(box));
     }
   }
 
-  Rank* ranks_of(int64_t batch) const { return target_ranks_ + batch * job_.targets.size[1]; }
+  Rank* ranks_of(int64_t batch) const { return target_ranks_ + batch * job_.targets.items.size[1]; }
 
   void find_best(const Anchors& anchors, const Tile tile) const {
     const Metric metric = metric_;
@@ -79,7 +79,7 @@ class Matcher {
     for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
       I ranks{};  // Spare lanes hold an empty box, whose IoU is 0.
       for (int v = 0; v < vectors; ++v) {
-        const V iou = metric.value(box, anchors.lanes(v * kLanes<Real>));
+        const V iou = as_result(job_, metric.value(box, anchors.lanes(v * kLanes<Real>)));
         best[v].offer(iou, splat<I>(target));
         ranks = max(ranks, rank_of<I>(iou));
       }
@@ -116,7 +116,8 @@ class Matcher {
       for (int anchor = 0; anchor < tile.count; anchor += kLanes<Real>) {
         // No anchor has an IoU above its own best.
         if (lane_bits(load(best_ious + anchor, tile.count - anchor) >= wanted) == 0) continue;
-        rescued[anchor / kLanes<Real>] |= metric.value(box, anchors.lanes(anchor)) == wanted;
+        rescued[anchor / kLanes<Real>] |=
+            as_result(job_, metric.value(box, anchors.lanes(anchor))) == wanted;
       }
     });
     int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);

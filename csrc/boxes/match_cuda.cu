@@ -15,14 +15,13 @@ struct AnchorThread {
 
   __device__ __forceinline__ AnchorThread(const MatchBoxes& job, const Metric& metric) {
     const auto blocks_per_batch =
-        static_cast<unsigned>(ceil_div(job.anchors.size[1], kBlockThreads));
+        static_cast<unsigned>(ceil_div(job.anchors.items.size[1], kBlockThreads));
     batch = blockIdx.x / blocks_per_batch;
     anchor = int64_t{blockIdx.x % blocks_per_batch} * kBlockThreads + thread_in_block();
-    exists = anchor < job.anchors.size[1];
+    exists = anchor < job.anchors.items.size[1];
     // A spare thread has an empty box, whose IoU is 0.
-    box =
-        metric.prepare(exists ? load_record<Metric::kCoordinates, Real>(job.anchors, batch, anchor)
-                              : CoordinatesOf<Metric, Real>{});
+    box = metric.prepare(exists ? load_box<Metric>(job.anchors, batch, anchor)
+                                : CoordinatesOf<Metric, Real>{});
   }
 
   int64_t batch, anchor;
@@ -43,7 +42,7 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
   __shared__ IouRank<Real> block_ranks[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
   const int thread = thread_in_block();
-  const int64_t total = job.targets.size[1];
+  const int64_t total = job.targets.items.size[1];
 
   RunningMaximum<Real, int> best{0, 0};
   for (int64_t first = 0; first < total; first += kBlockThreads) {
@@ -52,7 +51,7 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
     block_ranks[thread] = 0;
     __syncthreads();
     for (int target = 0; target < count; ++target) {
-      const Real iou = metric.value(targets[target], self.box);
+      const Real iou = as_result(job, metric.value(targets[target], self.box));
       best.offer(iou, static_cast<int>(first) + target);
       const auto rank = rank_of<IouRank<Real>>(iou);
       if (target_ranks == nullptr || __ballot_sync(kWholeWarp, rank != 0) == 0) continue;
@@ -76,7 +75,7 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
   __shared__ Real wanted[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
   const int thread = thread_in_block();
-  const int64_t total = job.targets.size[1];
+  const int64_t total = job.targets.items.size[1];
   const Real best_iou = self.exists ? *job.iou.at<Real>(self.batch, self.anchor) : 0;
 
   bool rescued = false;
@@ -89,7 +88,7 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
     for (int target = 0; target < count; ++target) {
       // No anchor has an IoU above its own best.
       if (!needs_rescue(job, wanted[target]) || best_iou < wanted[target]) continue;
-      rescued |= metric.value(targets[target], self.box) == wanted[target];
+      rescued |= as_result(job, metric.value(targets[target], self.box)) == wanted[target];
     }
     __syncthreads();
   }
@@ -101,10 +100,11 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
 template <class Metric>
 void match(Cuda cuda, const MatchBoxes& job, const Metric& metric) {
   using Rank = IouRank<typename Metric::Real>;
-  const int64_t blocks = job.anchors.size[0] * ceil_div(job.anchors.size[1], kBlockThreads);
+  const int64_t blocks =
+      job.anchors.items.size[0] * ceil_div(job.anchors.items.size[1], kBlockThreads);
   Rank* ranks = nullptr;
   if (job.allow_low_quality) {
-    const int64_t count = job.targets.size[0] * job.targets.size[1];
+    const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
     ranks = cuda.workspace->allocate<Rank>(count);
     launch(clear_kernel<Rank>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, ranks,
            count);

@@ -7,6 +7,7 @@
 #include "adapter/define.h"
 #include "adapter/execute.h"
 #include "boxes/arguments.h"
+#include "boxes/flat_batch.h"
 
 namespace warpbox {
 namespace {
@@ -24,10 +25,18 @@ std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anch
   if (targets.size(-2) == 0) return {matches.fill_(-1), iou.zero_()};
   args.checks.fits_int32("targets", targets.size(-2));
 
+  const auto rounded = [&](double threshold) -> double {
+    // GCC 12's vectoriser would drop a plain conversion to float and back.
+    const volatile auto narrow = static_cast<float>(threshold);
+    return args.result_type == at::kFloat ? narrow : threshold;
+  };
+  const Tensor best =
+      args.precision == args.result_type ? iou : allocate(iou.sym_sizes(), args.precision, iou);
   FlatBatch batch(args.batch);
-  execute(iou.device(),
-          MatchBoxes{args.options, batch.view<3>(targets), batch.view<3>(anchors), high, low,
-                     allow_low_quality, batch.view<2>(matches), batch.view<2>(iou)});
+  execute(iou.device(), MatchBoxes{args.options, batch.view<3>(targets), batch.view<3>(anchors),
+                                   rounded(high), rounded(low), allow_low_quality,
+                                   merged_view<2>(matches), merged_view<2>(best)});
+  if (!best.is_same(iou)) iou.copy_(best);
   return {matches, iou};
 }
 

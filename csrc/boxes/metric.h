@@ -12,15 +12,23 @@ using BoxOf = typename Metric::template Box<V>;
 template <class Metric, class V>
 using CoordinatesOf = typename Metric::template Coordinates<V>;
 
+template <IouKind kKind, class Real, class Visitor>
+void visit_axis_aligned(const IouOptions& options, const Visitor& visitor) {
+  if (options.format == BoxFormat::kXyxy) {
+    return visitor(AxisAlignedIou<kKind, CornerIntervals, Real>(options));
+  }
+  visitor(AxisAlignedIou<kKind, SizedIntervals, Real>(options));
+}
+
 template <class Real, class Visitor>
 void visit_metric_of(const IouOptions& options, const Visitor& visitor) {
   if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
   switch (options.kind) {
-    case IouKind::kIou: return visitor(AxisAlignedIou<IouKind::kIou, Real>(options));
-    case IouKind::kIof: return visitor(AxisAlignedIou<IouKind::kIof, Real>(options));
-    case IouKind::kGiou: return visitor(AxisAlignedIou<IouKind::kGiou, Real>(options));
-    case IouKind::kDiou: return visitor(AxisAlignedIou<IouKind::kDiou, Real>(options));
-    case IouKind::kCiou: return visitor(AxisAlignedIou<IouKind::kCiou, Real>(options));
+    case IouKind::kIou: return visit_axis_aligned<IouKind::kIou, Real>(options, visitor);
+    case IouKind::kIof: return visit_axis_aligned<IouKind::kIof, Real>(options, visitor);
+    case IouKind::kGiou: return visit_axis_aligned<IouKind::kGiou, Real>(options, visitor);
+    case IouKind::kDiou: return visit_axis_aligned<IouKind::kDiou, Real>(options, visitor);
+    case IouKind::kCiou: return visit_axis_aligned<IouKind::kCiou, Real>(options, visitor);
   }
 }
 

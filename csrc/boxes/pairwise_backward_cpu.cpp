@@ -2,6 +2,7 @@
 //
 // Threads cut each matrix into parts along its longer side. A part has those boxes to itself, and
 // keeps sums of its own for the boxes of the shorter side, which are added in order at the end.
+// Many small matrices that share a broadcast set of boxes are instead dealt out whole.
 #include <cstdint>
 #include <cstring>
 
@@ -16,16 +17,16 @@ constexpr int kTileRows = 128;
 constexpr int kTileColumns = 512;
 constexpr int64_t kPairsPerThread = 8192;
 
-// Where the gradients of one set of boxes add up: [parts, B, boxes, coordinates].
+// Where the gradients of one set of boxes add up: [parts, n, boxes, coordinates].
 template <class Metric>
 class GradientSums {
  public:
   using Real = typename Metric::Real;
 
-  GradientSums(Cpu cpu, const View<3>& boxes, const View<3>& grad, int64_t parts)
+  GradientSums(Cpu cpu, const Batch<3>& boxes, const View<3>& grad, int64_t parts)
       : boxes_(boxes), grad_(grad), parts_(parts) {
     if (!grad_) return;
-    part_size_ = boxes.size[0] * boxes.size[1] * Metric::kCoordinates;
+    part_size_ = grad.size[0] * grad.size[1] * Metric::kCoordinates;
     std::memset(grad_.data, 0, part_size_ * sizeof(Real));
     if (parts_ == 1) return;
     later_parts_ = cpu.workspace->allocate<Real>((parts_ - 1) * part_size_);
@@ -38,7 +39,7 @@ class GradientSums {
            int count) const {
     if (!grad_) return;
     const View<2> boxes = boxes_[batch];
-    Real* sums = part_data(parts_ == 1 ? 0 : part) + batch * grad_.stride[0];
+    Real* sums = part_data(parts_ == 1 ? 0 : part) + batch % grad_.size[0] * grad_.stride[0];
     for (int box = 0; box < count; box += kLanes<Real>) {
       Real* records = sums + (first + box) * Metric::kCoordinates;
       auto total = load_records<Metric::kCoordinates>(records, count - box);
@@ -61,7 +62,7 @@ class GradientSums {
     return part == 0 ? grad_.at<Real>() : later_parts_ + (part - 1) * part_size_;
   }
 
-  View<3> boxes_;
+  const Batch<3>& boxes_;
   View<3> grad_;
   int64_t parts_;
   int64_t part_size_ = 0;
@@ -74,18 +75,26 @@ struct Tiles {
   BoxTile<Metric, kTileColumns> columns, grad_columns;
 };
 
-// Sets the tile's row gradients and adds to its column gradients. `grad` is the tile's corner.
+// Sets the tile's row gradients and adds to its column gradients. `grad` begins at its corner.
 template <class Metric, class Real = typename Metric::Real>
 void differentiate_tile(const Metric metric, Tiles<Metric>& tiles, int height, int width,
-                        const Real* grad, int64_t row_stride, int64_t column_stride) {
-  for (int row = 0; row < height; ++row, grad += row_stride) {
+                        const View<2>& grad) {
+  Real widened[kTileColumns];
+  for (int row = 0; row < height; ++row) {
+    const Real* grad_row = grad.at<Real>(row);
+    int64_t column_stride = grad.stride[1];
+    if (sizeof(Real) > sizeof(float) && grad.dtype != kRealDType<Real>) {
+      read(grad[row], 0, width, widened);
+      grad_row = widened;
+      column_stride = 1;
+    }
     const auto a = tiles.rows.broadcast(row);
     BoxOf<Metric, Vector<Real>> grad_a{};
     for (int column = 0; column < width; column += kLanes<Real>) {
       // Spare lanes hold an all-zero box with a zero gradient, which adds nothing.
       const auto grads = metric.value_backward(
           a, tiles.columns.lanes(column),
-          load_strided(grad + column * column_stride, column_stride, width - column));
+          load_strided(grad_row + column * column_stride, column_stride, width - column));
       grad_a += grads.first;
       tiles.grad_columns.set(column, tiles.grad_columns.lanes(column) += grads.second);
     }
@@ -97,36 +106,46 @@ void differentiate_tile(const Metric metric, Tiles<Metric>& tiles, int height, i
 template <class Metric>
 void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
-  const View<3>& grad = job.grad_values;
-  const auto [batches, rows, columns] = grad.size;
+  const auto [batches, rows, columns] = job.grad_values.items.size;
+  const int64_t sets = (job.grad_boxes1 ? job.grad_boxes1 : job.grad_boxes2).size[0];
+  const int64_t repeats = batches / sets;
   const int64_t threads = min<int64_t>(thread_count(), batches * rows * columns / kPairsPerThread);
-  const int64_t parts = batches >= 4 * threads ? 1 : threads;
-  const bool cut_rows = rows > columns;
-  const int64_t part_extent = ceil_div(max(rows, columns), parts * kLanes<Real>) * kLanes<Real>;
+  const int64_t parts = sets >= 4 * threads ? 1 : threads;
+  const bool cut_repeats = repeats > max(rows, columns);
+  const bool cut_rows = !cut_repeats && rows > columns;
+  const bool cut_columns = !cut_repeats && !cut_rows;
   const GradientSums<Metric> row_sums(cpu, job.boxes1, job.grad_boxes1, cut_rows ? 1 : parts);
-  const GradientSums<Metric> column_sums(cpu, job.boxes2, job.grad_boxes2, cut_rows ? parts : 1);
+  const GradientSums<Metric> column_sums(cpu, job.boxes2, job.grad_boxes2, cut_columns ? 1 : parts);
 
-  const int64_t grain = ceil_div(kPairsPerThread * parts, rows * columns);
-  parallel_for(batches * parts, grain, [&](int64_t begin, int64_t end) {
+  const int64_t grain = ceil_div(kPairsPerThread * parts, repeats * rows * columns);
+  parallel_for(sets * parts, grain, [&](int64_t begin, int64_t end) {
     Tiles<Metric> tiles;
     for (int64_t task = begin; task < end; ++task) {
-      const int64_t batch = task / parts;
       const int64_t part = task % parts;
-      const int64_t cut = part * part_extent;
-      const int64_t row_end = cut_rows ? min(rows, cut + part_extent) : rows;
-      const int64_t column_end = cut_rows ? columns : min(columns, cut + part_extent);
-      for (int64_t row = cut_rows ? cut : 0; row < row_end; row += kTileRows) {
-        const int height = tile_extent(row_end, row, kTileRows);
-        tiles.rows.prepare(metric, job.boxes1[batch], row, height);
-        for (int64_t column = cut_rows ? 0 : cut; column < column_end; column += kTileColumns) {
-          const int width = tile_extent(column_end, column, kTileColumns);
-          tiles.columns.prepare(metric, job.boxes2[batch], column, width);
-          tiles.grad_rows.clear(height);
-          tiles.grad_columns.clear(width);
-          differentiate_tile(metric, tiles, height, width, grad.at<Real>(batch, row, column),
-                             grad.stride[1], grad.stride[2]);
-          row_sums.add(metric, tiles.grad_rows, part, batch, row, height);
-          column_sums.add(metric, tiles.grad_columns, part, batch, column, width);
+      const auto range = [&](int64_t total, bool cut, int64_t unit) {
+        const int64_t extent = round_up(ceil_div(total, parts), unit);
+        return cut ? Pair<int64_t>{part * extent, min(total, (part + 1) * extent)}
+                   : Pair<int64_t>{0, total};
+      };
+      const auto [first_repeat, repeat_end] = range(repeats, cut_repeats, 1);
+      const auto [first_row, row_end] = range(rows, cut_rows, kLanes<Real>);
+      const auto [first_column, column_end] = range(columns, cut_columns, kLanes<Real>);
+      for (int64_t repeat = first_repeat; repeat < repeat_end; ++repeat) {
+        const int64_t batch = repeat * sets + task / parts;
+        const View<2> grad = job.grad_values[batch];
+        for (int64_t row = first_row; row < row_end; row += kTileRows) {
+          const int height = tile_extent(row_end, row, kTileRows);
+          tiles.rows.prepare(metric, job.boxes1[batch], row, height);
+          for (int64_t column = first_column; column < column_end; column += kTileColumns) {
+            const int width = tile_extent(column_end, column, kTileColumns);
+            tiles.columns.prepare(metric, job.boxes2[batch], column, width);
+            tiles.grad_rows.clear(height);
+            tiles.grad_columns.clear(width);
+            differentiate_tile(metric, tiles, height, width,
+                               grad.narrowed(0, row, height).narrowed(1, column, width));
+            row_sums.add(metric, tiles.grad_rows, part, batch, row, height);
+            column_sums.add(metric, tiles.grad_columns, part, batch, column, width);
+          }
         }
       }
     }
@@ -140,7 +159,7 @@ void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
 void run(Cpu cpu, const PairwiseIouBackward& job) {
   // Lanes run along the columns, so prefer the way round that has many, and adjacent in memory.
   constexpr int64_t kLongEnough = 48;
-  const View<3>& grad = job.grad_values;
+  const View<3>& grad = job.grad_values.items;
   const bool transpose = min(grad.size[1], grad.size[2]) < kLongEnough
                              ? grad.size[1] > grad.size[2]
                              : grad.stride[1] < grad.stride[2];

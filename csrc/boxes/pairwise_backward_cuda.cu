@@ -3,6 +3,7 @@
 // One kernel gives the gradient of the rows' boxes; the columns' is that of the transposed job.
 // A thread keeps one row's sums in registers, so the inner loop has no communication. With too few
 // rows to fill the GPU, blocks also split the columns into parts, which a second launch adds up.
+// The matrices that share a broadcast set of rows count as more columns of one.
 #include <bit>
 #include <cstdint>
 
@@ -21,13 +22,13 @@ constexpr int kTileCells = 16384 / sizeof(Real);
 struct Tiling {
   int log_rows, log_columns;  // of one tile
   unsigned down, parts;
-  int64_t part_columns;
+  int64_t across, tiles, part_tiles;  // of one matrix, of all that share the rows, and of a part
 };
 
 // Copies a tile of the incoming gradient, with adjacent threads on adjacent addresses whichever way
 // round it is stored. The spare cell in each column of `tile` avoids bank conflicts.
 template <class Real>
-__device__ __forceinline__ void stage_tile(const View<3>& grad, const Real* corner, int height,
+__device__ __forceinline__ void stage_tile(const View<3>& grad, int64_t corner, int height,
                                            int width, const Tiling& tiling, Real* tile) {
   const bool along_rows = grad.stride[2] <= grad.stride[1];
   const int log_run = along_rows ? tiling.log_columns : tiling.log_rows;
@@ -39,23 +40,24 @@ __device__ __forceinline__ void stage_tile(const View<3>& grad, const Real* corn
     const int column = along_rows ? step : run;
     if (row < height && column < width) {
       tile[(column << tiling.log_rows) + column + row] =
-          corner[row * grad.stride[1] + column * grad.stride[2]];
+          load_result<Real>(grad, corner + row * grad.stride[1] + column * grad.stride[2]);
     }
   }
 }
 
-// `sums` is [parts, B, N, coordinates].
+// `sums` is [parts, n, N, coordinates].
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL row_gradient_kernel(const PairwiseIouBackward job, const Metric metric,
                                           const Tiling tiling, Real* sums) {
   __shared__ SharedBoxes<Metric> column_boxes;
   __shared__ Real grad_tile[kTileCells<Real> + kBlockThreads];
 
-  const View<3>& grad = job.grad_values;
+  const View<3>& grad = job.grad_values.items;
+  const int64_t sets = job.grad_boxes1.size[0];
   const int tile_rows = 1 << tiling.log_rows;
   const int tile_columns = 1 << tiling.log_columns;
   const int64_t part = blockIdx.x % tiling.parts;
-  const int64_t batch = blockIdx.x / tiling.parts / tiling.down;
+  const int64_t set = blockIdx.x / tiling.parts / tiling.down;
   const int64_t first_row = int64_t{blockIdx.x / tiling.parts % tiling.down} * tile_rows;
   const int height = tile_extent(grad.size[1], first_row, tile_rows);
   const int row = thread_in_block() & (tile_rows - 1);
@@ -64,16 +66,20 @@ WARPBOX_METRIC_KERNEL row_gradient_kernel(const PairwiseIouBackward job, const M
 
   CoordinatesOf<Metric, Real> stored{};
   if (row < height) {
-    stored = load_record<Metric::kCoordinates, Real>(job.boxes1, batch, first_row + row);
+    stored = load_box<Metric>(job.boxes1, set, first_row + row);
   }
   const auto a = metric.prepare(stored);
   BoxOf<Metric, Real> grad_a{};
 
-  const int64_t end = min(grad.size[2], (part + 1) * tiling.part_columns);
-  for (int64_t first = part * tiling.part_columns; first < end; first += tile_columns) {
-    const int width = tile_extent(end, first, tile_columns);
+  const int64_t end = min(tiling.tiles, (part + 1) * tiling.part_tiles);
+  for (int64_t tile = part * tiling.part_tiles; tile < end; ++tile) {
+    const int64_t batch = tile / tiling.across * sets + set;
+    const int64_t first = tile % tiling.across * tile_columns;
+    const int width = tile_extent(grad.size[2], first, tile_columns);
+    const int64_t corner =
+        job.grad_values.offset(batch) + first_row * grad.stride[1] + first * grad.stride[2];
     column_boxes.prepare(metric, job.boxes2, batch, first, width);
-    stage_tile(grad, grad.at<Real>(batch, first_row, first), height, width, tiling, grad_tile);
+    stage_tile(grad, corner, height, width, tiling, grad_tile);
     __syncthreads();
     for (int column = slice; row < height && column < width; column += slices) {
       const Real grad_value = grad_tile[column * (tile_rows + 1) + row];
@@ -88,7 +94,7 @@ WARPBOX_METRIC_KERNEL row_gradient_kernel(const PairwiseIouBackward job, const M
     grad_stored[c] = block_sum(grad_stored[c], tile_rows);
   }
   if (slice == 0 && row < height) {
-    const int64_t box = (part * grad.size[0] + batch) * grad.size[1] + first_row + row;
+    const int64_t box = (part * sets + set) * grad.size[1] + first_row + row;
     store_pack(sums + box * Metric::kCoordinates, grad_stored);
   }
 }
@@ -101,28 +107,30 @@ int log2_holding(int64_t count, int most) {
 template <class Metric>
 void row_gradient(Cuda cuda, const PairwiseIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
-  const auto [batches, rows, columns] = job.grad_values.size;
+  const auto [batches, rows, columns] = job.grad_values.items.size;
+  const int64_t sets = job.grad_boxes1.size[0];
   // A warp's worth of rows, or more where there are too few columns to keep the threads busy.
   const int log_slices = log2_holding(ceil_div(columns, 16), kBlockThreads / kWarpSize);
   const int log_rows = log2_holding(rows, kBlockThreads >> log_slices);
   const int log_columns = log2_holding(columns, min(kBlockThreads, kTileCells<Real> >> log_rows));
   const int64_t down = ceil_div(rows, 1 << log_rows);
   const int64_t across = ceil_div(columns, 1 << log_columns);
+  const int64_t tiles = batches / sets * across;
 
   constexpr int kTilesWorthASecondLaunch = 5;
-  const int64_t wanted_parts = across < kTilesWorthASecondLaunch
+  const int64_t wanted_parts = tiles < kTilesWorthASecondLaunch
                                    ? 1
-                                   : ceil_div(int64_t{4} * cuda.multiprocessors, batches * down);
-  const int64_t part_tiles = ceil_div(across, wanted_parts);
-  const int64_t parts = ceil_div(across, part_tiles);
+                                   : ceil_div(int64_t{4} * cuda.multiprocessors, sets * down);
+  const int64_t part_tiles = ceil_div(tiles, wanted_parts);
+  const int64_t parts = ceil_div(tiles, part_tiles);
 
   Real* result = job.grad_boxes1.at<Real>();
-  const int64_t size = batches * rows * Metric::kCoordinates;
+  const int64_t size = sets * rows * Metric::kCoordinates;
   Real* sums = parts == 1 ? result : cuda.workspace->allocate<Real>(parts * size);
-  launch(row_gradient_kernel<Metric>, batches * down * parts, kBlockThreads, 0, cuda.stream, job,
+  launch(row_gradient_kernel<Metric>, sets * down * parts, kBlockThreads, 0, cuda.stream, job,
          metric,
-         {log_rows, log_columns, static_cast<unsigned>(down), static_cast<unsigned>(parts),
-          part_tiles << log_columns},
+         {log_rows, log_columns, static_cast<unsigned>(down), static_cast<unsigned>(parts), across,
+          tiles, part_tiles},
          sums);
   if (parts > 1) sum_rows(cuda, sums, parts, size, result);
 }

@@ -1,6 +1,7 @@
 // The pairwise matrix on the CPU.
 #include <cstdint>
 
+#include "boxes/cpu_result.h"
 #include "boxes/cpu_tile.h"
 #include "boxes/jobs.h"
 #include "core/cpu/parallel.h"
@@ -29,6 +30,7 @@ void fill_by_rows(const PairwiseIou& job, const Metric& shared_metric) {
 
   parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;  // A local copy cannot alias the stores.
+    const Results<Real> values(job.values);
     BoxTile<Metric, kTileRows> row_boxes;
     BoxTile<Metric, kTileColumns> column_boxes;
     for (int64_t tile = begin; tile < end; ++tile) {
@@ -40,11 +42,11 @@ void fill_by_rows(const PairwiseIou& job, const Metric& shared_metric) {
       row_boxes.prepare(metric, job.boxes1[batch], first_row, height);
       column_boxes.prepare(metric, job.boxes2[batch], first_column, width);
 
-      Real* out = job.values.at<Real>(batch, first_row, first_column);
+      int64_t out = (batch * rows + first_row) * columns + first_column;
       for (int row = 0; row < height; ++row, out += columns) {
         const auto a = row_boxes.broadcast(row);
         for (int column = 0; column < width; column += kLanes<Real>) {
-          store(out + column, metric.value(a, column_boxes.lanes(column)), width - column);
+          values.store(out + column, metric.value(a, column_boxes.lanes(column)), width - column);
         }
       }
     }
@@ -81,6 +83,7 @@ void fill_narrow(const PairwiseIou& job, const Metric& shared_metric) {
   const int64_t grain = kPairsPerThread / kStripRows / columns;
   parallel_for(job.values.size[0] * strips, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;
+    const Results<Real> values(job.values);
     BoxTile<Metric, kMostNarrowColumns<Real>> cycle;  // the columns, and then the first ones again
     for (int64_t batch = begin / strips; batch * strips < end; ++batch) {
       cycle.prepare(metric, job.boxes2[batch], 0, columns);
@@ -93,13 +96,13 @@ void fill_narrow(const PairwiseIou& job, const Metric& shared_metric) {
       for (int64_t row = max<int64_t>(begin - batch * strips, 0) * kStripRows; row < last_row;
            row += kStripRows) {
         const auto strip = metric.prepare(load_records<Metric::kCoordinates, Real>(boxes1, row));
-        Real* out = job.values.at<Real>(batch, row);
+        int64_t out = (batch * rows + row) * columns;
         int remaining = tile_extent(rows, row, kStripRows) * columns;
         for (int vector = 0; remaining > 0; ++vector, remaining -= kLanes<Real>) {
           auto a = strip;
           WARPBOX_UNROLL
           for (int f = 0; f < Metric::kFields; ++f) a[f] = permute(strip[f], lane_rows[vector]);
-          store(out, metric.value(a, cycle.lanes(start_column[vector])), remaining);
+          values.store(out, metric.value(a, cycle.lanes(start_column[vector])), remaining);
           out += kLanes<Real>;
         }
       }

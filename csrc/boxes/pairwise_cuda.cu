@@ -40,6 +40,8 @@ WARPBOX_METRIC_KERNEL pairwise_kernel(const PairwiseIou job, const Metric metric
   int row = thread_in_block() / threads_per_row;
   if (row >= row_step) return;
 
+  const int64_t corner =
+      batch * job.values.stride[0] + first_row * job.values.stride[1] + first_column;
   BoxOf<Metric, Real> b[kWidth];
   WARPBOX_UNROLL
   for (int k = 0; k < kWidth; ++k) b[k] = column_boxes[column + k];
@@ -48,7 +50,7 @@ WARPBOX_METRIC_KERNEL pairwise_kernel(const PairwiseIou job, const Metric metric
     Array<Real, kWidth> values;
     WARPBOX_UNROLL
     for (int k = 0; k < kWidth; ++k) values[k] = metric.value(a, b[k]);
-    store_pack(job.values.at<Real>(batch, first_row + row) + first_column + column, values);
+    store_results(job.values, corner + row * job.values.stride[1] + column, values);
   }
 }
 

@@ -44,7 +44,8 @@ WARPBOX_INLINE Array<D, 2> cos_and_sin(D degrees) {
 // Its own axes are (cos, -sin) and (sin, cos): anticlockwise in an image, whose y points down.
 template <class D>
 struct Rectangle {
-  D centre[2];
+  D anchor[2];
+  D to_centre[2];  // apart from the anchor, whose rounding would swallow a small one
   D half[2];
   D cos, sin;
 
@@ -57,8 +58,8 @@ class RelativeRectangle {
  public:
   WARPBOX_INLINE RelativeRectangle(const Rectangle<D>& seen, const Rectangle<D>& frame)
       : half_{seen.half[0], seen.half[1]}, frame_{frame.half[0], frame.half[1]} {
-    const D dx = seen.centre[0] - frame.centre[0];
-    const D dy = seen.centre[1] - frame.centre[1];
+    const D dx = (seen.anchor[0] - frame.anchor[0]) + (seen.to_centre[0] - frame.to_centre[0]);
+    const D dy = (seen.anchor[1] - frame.anchor[1]) + (seen.to_centre[1] - frame.to_centre[1]);
     centre_[0] = dx * frame.cos - dy * frame.sin;
     centre_[1] = dx * frame.sin + dy * frame.cos;
     const D cos = seen.cos * frame.cos + seen.sin * frame.sin;

@@ -7,6 +7,7 @@
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
 #include "boxes/rectangles.h"
+#include "boxes/slope.h"
 #include "core/in_double.h"
 
 namespace warpbox {
@@ -29,8 +30,7 @@ class RotatedIou {
         exchanged_(options.exchanged) {}
 
   template <class V>
-  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored,
-                                Inverted rule = Inverted::kCollapse) const {
+  WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored) const {
     // Each of the two as the sum of two Reals.
     const Array<V, 2> rough =
         in_double<2>(Array<V, 1>{stored[kAngle]},
@@ -47,19 +47,16 @@ class RotatedIou {
     }
     // NaN if any coordinate is not finite. It reaches the result through the area.
     const V poison = stored[0] * 0 + stored[1] * 0 + stored[2] * 0 + stored[3] * 0 + stored[4] * 0;
-    const auto size = [&](V given) {
-      return (rule == Inverted::kReorder ? given : max(given, V{})) + poison;
-    };
+    const auto size = [&](V given) { return max(given, V{}) + poison; };
     return {stored[0], stored[1], size(stored[2]), size(stored[3]),
             rough[0],  rough[1],  rest[0],         rest[1]};
   }
 
   // A gradient's Box has the stored coordinates' gradients in its first fields.
   template <class V>
-  WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored, const Box<V>& grad,
-                                                 Inverted rule = Inverted::kCollapse) const {
+  WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored,
+                                                 const Box<V>& grad) const {
     Coordinates<V> result{grad[0], grad[1], grad[2], grad[3], grad[4]};
-    if (rule == Inverted::kReorder) return result;
     WARPBOX_UNROLL
     for (int size = kSize; size < kSize + 2; ++size)
       result[size] = stored[size] < 0 ? V{} : grad[size];
@@ -81,7 +78,7 @@ class RotatedIou {
           const Rectangle<D> first = rectangle(both, 0);
           const Rectangle<D> second = rectangle(both, kFields);
           const Terms<D> t = terms(first, second);
-          const D per_base = ratio(both[2 * kFields], t.base + eps_);
+          const D per_base = slope(both[2 * kFields], t.base + eps_);
           const D grad_base = -per_base * t.iou;
           const D grad_intersection = over_first_ ? per_base : per_base - grad_base;
           Array<D, 2 * kCoordinates> result;
@@ -100,8 +97,38 @@ class RotatedIou {
     return result;
   }
 
+  // The rest serves the loss of an inverted prediction: see aligned.h.
+  template <class V>
+  WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
+    return stored[kSize + axis];
+  }
+
+  // An empty box has no IoU or IoF wherever it lies, so it need not move.
+  template <class V>
+  WARPBOX_INLINE void collapse_to_middle(const Coordinates<V>& /*stored*/, int /*axis*/,
+                                         Box<V>& /*a*/, Box<V>& /*b*/) const {}
+
+  template <class V>
+  WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
+                                        Coordinates<V>& grad) const {
+    grad[kSize + axis] += signed_size(stored, axis) < 0 ? grad_size : V{};
+  }
+
+  // The mean of the target's sides, which no angle changes.
+  template <class V>
+  WARPBOX_INLINE V extent(const Box<V>& /*a*/, const Box<V>& b, int /*axis*/) const {
+    return (b[kSize] + b[kSize + 1]) * 0.5F + static_cast<Real>(eps_);
+  }
+
+  template <class V>
+  WARPBOX_INLINE void extent_backward(const Box<V>& /*a*/, const Box<V>& /*b*/, int /*axis*/,
+                                      V grad, Pair<Box<V>>& grads) const {
+    grads.second[kSize] += grad * 0.5F;
+    grads.second[kSize + 1] += grad * 0.5F;
+  }
+
  private:
-  // A Box has the stored point and signed sizes, and then the cosine and the sine in two parts.
+  // A Box has the stored point and sizes, and then the cosine and the sine in two parts.
   static constexpr int kSize = 2;
   static constexpr int kAngle = 4;
   static constexpr int kJoined = 2 * kFields + 1;
@@ -126,8 +153,9 @@ class RotatedIou {
     const D sin = box[kAngle + 1] + box[kAngle + 3];
     const D across = box[kSize] * anchor_to_centre_;
     const D down = box[kSize + 1] * anchor_to_centre_;
-    return {{box[0] + (across * cos + down * sin), box[1] + (down * cos - across * sin)},
-            {absolute(box[kSize]) / 2, absolute(box[kSize + 1]) / 2},
+    return {{box[0], box[1]},
+            {across * cos + down * sin, down * cos - across * sin},
+            {box[kSize] / 2, box[kSize + 1] / 2},
             cos,
             sin};
   }
@@ -165,8 +193,7 @@ class RotatedIou {
     WARPBOX_UNROLL
     for (int i = 0; i < 2; ++i) {
       const D grad_size = grad_intersection * slopes.size[i] + grad_area * 2 * own.half[1 - i];
-      grad[kSize + i] =
-          (box[kSize + i] < 0 ? -grad_size : grad_size) + shift[i] * anchor_to_centre_;
+      grad[kSize + i] = grad_size + shift[i] * anchor_to_centre_;
     }
     const D swing = (shift[0] * box[kSize + 1] - shift[1] * box[kSize]) * anchor_to_centre_;
     grad[kAngle] = (grad_intersection * slopes.turn + swing) * kRadiansPerDegree;

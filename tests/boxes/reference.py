@@ -29,16 +29,24 @@ def positive_part(value):
     return torch.where(value < 0, 0, value)
 
 
-def corners(boxes, fmt, reorder):
+def signed_size(boxes, fmt):
+    return boxes[..., 2:] - boxes[..., :2] if fmt == "xyxy" else boxes[..., 2:]
+
+
+def corners(boxes, fmt, to_middle=False):
+    """An inverted side lies at its first coordinate, or else at its middle."""
     first, second = boxes[..., :2], boxes[..., 2:]
-    if fmt == "xyxy":
-        inverted = second < first
-        return torch.where(inverted & reorder, second, first), torch.where(inverted, first, second)
-    size = torch.where(second < 0, -second, second) if reorder else positive_part(second)
-    if fmt == "cxcywh":
-        return first - size / 2, first + size / 2
-    low = torch.where((second < 0) & reorder, first + second, first)
-    return low, torch.where(second < 0, first, first + size)
+    low, high = {
+        "xyxy": (first, second),
+        "xywh": (first, first + second),
+        "cxcywh": (first - second / 2, first + second / 2),
+    }[fmt]
+    inverted, place = signed_size(boxes, fmt) < 0, (low + high) / 2 if to_middle else first
+    return torch.where(inverted, place, low), torch.where(inverted, place, high)
+
+
+def inversion_penalty(size, extent):
+    return torch.where(size < 0, quotient(-size, extent - size), 0).sum(-1)
 
 
 def aspect(size):
@@ -46,8 +54,8 @@ def aspect(size):
     return torch.atan2(safe[..., 0], safe[..., 1])
 
 
-def measure(boxes1, boxes2, fmt, kind, eps, detach_alpha, reorder):
-    (low1, high1), (low2, high2) = corners(boxes1, fmt, reorder), corners(boxes2, fmt, False)
+def measure(boxes1, boxes2, fmt, kind, eps, detach_alpha, to_middle):
+    (low1, high1), (low2, high2) = corners(boxes1, fmt, to_middle), corners(boxes2, fmt)
     size1, size2 = high1 - low1, high2 - low2
     area1, area2 = (size[..., 0] * size[..., 1] for size in (size1, size2))
     overlap = positive_part(torch.minimum(high1, high2) - torch.maximum(low1, low2))
@@ -75,7 +83,7 @@ def measure(boxes1, boxes2, fmt, kind, eps, detach_alpha, reorder):
 def box_iou(boxes1, boxes2, fmt="xyxy", kind="iou", aligned=False, eps=0.0, detach_alpha=False):
     if not aligned:
         boxes1, boxes2 = boxes1[..., :, None, :], boxes2[..., None, :, :]
-    return measure(boxes1, boxes2, fmt, kind, eps, detach_alpha, reorder=False)
+    return measure(boxes1, boxes2, fmt, kind, eps, detach_alpha, to_middle=False)
 
 
 def box_iou_loss(
@@ -88,7 +96,10 @@ def box_iou_loss(
     eps=0.0,
     detach_alpha=False,
 ):
-    loss = 1 - measure(pred, target, fmt, kind, eps, detach_alpha, reorder=True)
+    (low1, high1), (low2, high2) = corners(pred, fmt, to_middle=True), corners(target, fmt)
+    hull = torch.maximum(high1, high2) - torch.minimum(low1, low2)
+    loss = 1 - measure(pred, target, fmt, kind, eps, detach_alpha, to_middle=True)
+    loss = loss + inversion_penalty(signed_size(pred, fmt), hull + eps)
     if weight is not None:
         loss = weight * loss
     if reduction == "none":

@@ -2,7 +2,7 @@
 
 import torch
 
-from tests.boxes.reference import positive_part, quotient, random_boxes
+from tests.boxes.reference import inversion_penalty, positive_part, quotient, random_boxes
 
 
 def random_rotated(*shape):
@@ -14,10 +14,9 @@ def cross(a, b):
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
-def polygon(boxes, fmt, reorder):
+def polygon(boxes, fmt):
     """The four corners in the positive sense, and the area."""
-    signed = boxes[..., 2:4] if reorder else positive_part(boxes[..., 2:4])
-    size = torch.where(signed < 0, -signed, signed)
+    size = positive_part(boxes[..., 2:4])
     angle = torch.deg2rad(boxes[..., 4] % 360)
     axes = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], -1).unflatten(
         -1, (2, 2)
@@ -26,7 +25,7 @@ def polygon(boxes, fmt, reorder):
         boxes.new_tensor([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]]) * size[..., None, :]
     )
     if fmt == "xywhr":
-        own = own + signed[..., None, :] / 2
+        own = own + size[..., None, :] / 2
     return boxes[..., None, :2], own @ axes, size[..., 0] * size[..., 1]
 
 
@@ -43,11 +42,9 @@ def clipped(points, start, end):
     return torch.stack([kept, crossing], -2).flatten(-3, -2)
 
 
-def measure(boxes1, boxes2, fmt, kind, eps, reorder):
-    (origin1, corners1, area1), (origin2, corners2, area2) = (
-        polygon(boxes1, fmt, reorder),
-        polygon(boxes2, fmt, False),
-    )
+def measure(boxes1, boxes2, fmt, kind, eps):
+    origin1, corners1, area1 = polygon(boxes1, fmt)
+    origin2, corners2, area2 = polygon(boxes2, fmt)
     points, window = torch.broadcast_tensors(corners1, corners2 + (origin2 - origin1))
     for corner in range(4):
         points = clipped(points, window[..., corner - 1, :], window[..., corner, :])
@@ -58,8 +55,9 @@ def measure(boxes1, boxes2, fmt, kind, eps, reorder):
 def box_iou(boxes1, boxes2, fmt, kind="iou", aligned=False, eps=0.0):
     if not aligned:
         boxes1, boxes2 = boxes1[..., :, None, :], boxes2[..., None, :, :]
-    return measure(boxes1, boxes2, fmt, kind, eps, reorder=False)
+    return measure(boxes1, boxes2, fmt, kind, eps)
 
 
 def box_iou_loss(pred, target, fmt, kind):
-    return 1 - measure(pred, target, fmt, kind, 0, reorder=True)
+    extent = positive_part(target[..., 2:4]).mean(-1, keepdim=True)
+    return 1 - measure(pred, target, fmt, kind, 0) + inversion_penalty(pred[..., 2:4], extent)

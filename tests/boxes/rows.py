@@ -11,6 +11,12 @@ def overlapping_rotated(count):
     return {"pred": pred, "target": pred + torch.randn_like(pred), "fmt": "xywhr", "kind": "iou"}
 
 
+def partly_inverted(boxes):
+    """Swaps x₁ and x₂ in every third box."""
+    boxes[1::3] = boxes[1::3, ..., [2, 1, 0, 3]]
+    return boxes
+
+
 def widened(dtype):
     return torch.promote_types(dtype, torch.float32)
 
@@ -40,6 +46,12 @@ ROWS = [
                 lambda a: {"boxes2": a["boxes2"][:, :3]},
                 "boxes2 must have shape [..., boxes, coordinates] with 4 in dimension -1, "
                 "but got [7, 3]",
+            ),
+            Bad(
+                lambda a: {"boxes2": a["boxes2"][:, [0, 1, 2, 3, 3]]},
+                "boxes2 must have 4 coordinates, as fmt is not a rotated one, but got [7, 5]. "
+                "If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. "
+                "If it is a score or a label, pass boxes2[..., :4]",
             ),
             Bad(
                 lambda a: {"boxes2": a["boxes2"] > 0},
@@ -100,6 +112,11 @@ ROWS = [
                 "weight must broadcast to [5], but got [5, 4]",
             ),
             Bad(
+                lambda a: {"weight": a["weight"][:, None]},
+                "weight must broadcast to [5], but got [5, 1]. It has one number for each pair, "
+                "and no dimension for coordinates: pass weight.squeeze(-1)",
+            ),
+            Bad(
                 lambda _: {"reduction": "max"},
                 "reduction must be one of 'none', 'mean', 'sum', but got 'max'",
             ),
@@ -113,6 +130,17 @@ ROWS = [
     loss_row(
         "unreduced",
         lambda n: {"pred": random_boxes(2, n), "target": random_boxes(2, n), "kind": "ciou"},
+    ),
+    loss_row(
+        "broadcast",
+        lambda n: {
+            "pred": partly_inverted(random_boxes(n, 1)),
+            "target": random_boxes(2, 1, 3),
+            "weight": torch.rand(3, dtype=torch.float64),
+            "kind": "diou",
+            "reduction": "sum",
+        },
+        weighted=True,
     ),
     iou_row(
         "rotated",

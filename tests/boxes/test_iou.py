@@ -147,8 +147,7 @@ def test_range_and_finiteness_at_any_scale(device, boxes, fmt, kind):
     lowest = {"iou": 0, "iof": 0, "giou": -1, "diou": -1, "ciou": -1.5}[kind]
     assert ((values >= lowest) & (values <= 1)).all()
     assert all(gradient.isfinite().all() for gradient in gradients)
-    low, high = reference.corners(boxes, fmt, reorder=False)
-    assert (values.diagonal()[(high > low).all(-1)] == 1).all()
+    assert (values.diagonal()[(boxes[:, 2:] > 0).all(-1)] == 1).all()
     if kind != "iof":
         assert_same(values, values.T)
 

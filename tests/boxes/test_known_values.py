@@ -74,9 +74,9 @@ def test_integer_areas_do_not_overflow(boxes):
     assert_rounds_to(warpbox.box_iou(first, second), [[0.5]])
 
 
-def test_inverted_prediction_is_reordered_by_the_loss_only(boxes):
+def test_inverted_prediction_is_empty_and_has_a_penalty(boxes):
     pred, target = boxes([8, 8, 0, 0]), boxes([3, 3, 5, 5])
-    assert_rounds_to(warpbox.box_iou_loss(pred, target), 0.9375)
+    assert_rounds_to(warpbox.box_iou_loss(pred, target), 1 + 2 * 8 / (8 + 2))
     assert_rounds_to(warpbox.box_iou(pred, target, kind="giou", aligned=True), -0.84)
 
 

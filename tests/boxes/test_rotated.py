@@ -41,7 +41,7 @@ def test_angles_have_torchvisions_sense(device, fmt):
         torchvision.ops.box_convert(boxes, fmt, "xyxyxyxy").view(-1, 4, 2) for boxes in (a, b)
     ]
     for boxes, expected in zip((a, b), corners, strict=True):
-        origin, own, _ = rotated_reference.polygon(boxes, fmt, reorder=False)
+        origin, own, _ = rotated_reference.polygon(boxes, fmt)
         assert_near(origin + own, expected)
     assert_near(
         warpbox.box_iou(a.to(device), b.to(device), fmt), rotated_reference.box_iou(a, b, fmt)

@@ -1,10 +1,33 @@
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from warpbox._vmap.rule import ops, rule
+from warpbox._vmap.rule import Rule, ops, rule
+
+
+def _broadcasting_rule(name: str) -> Callable[[Rule], Rule]:
+    """Like `rule`, but a tensor that is not mapped has size 1 in the mapped dimension.
+
+    Were it expanded, autograd would store its gradient once for each sample.
+    """
+    defaults = [argument.default_value for argument in getattr(ops, name).default._schema.arguments]
+
+    def mapped_first(value: Any, dim: int | None) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        return value[None] if dim is None else value.movedim(dim, 0)
+
+    def register(function: Rule) -> Rule:
+        def batched(_: Any, dims: Sequence[Any], *given: Any) -> tuple[Tensor, int]:
+            return function(*map(mapped_first, given, dims), *defaults[len(given) :]), 0
+
+        torch.library.register_vmap(f"warpbox::{name}", batched)
+        return function
+
+    return register
 
 
 def _with_rank(tensor: Tensor, rank: int) -> Tensor:
@@ -19,7 +42,7 @@ def _box_pair(first: Tensor, second: Tensor, core_dims: int) -> tuple[Tensor, Te
     return _with_rank(first, rank), _with_rank(second, rank)
 
 
-@rule("box_iou")
+@_broadcasting_rule("box_iou")
 def _box_iou(a: Tensor, b: Tensor, fmt: str, kind: str, aligned: bool, *rest: Any) -> Any:
     return ops.box_iou(*_box_pair(a, b, 1 if aligned else 2), fmt, kind, aligned, *rest)
 
@@ -39,6 +62,9 @@ def _unreduced(
 ) -> tuple[tuple[Any, ...], torch.Size, int]:
     """The arguments of the loss without its reduction, its shape, and what a sum is divided by."""
     pred, target = _box_pair(pred, target, 1)
+    if weight is not None and pred.shape[0] == target.shape[0] == 1:
+        # Only the weight can be mapped, and it cannot add to the pairs' shape itself.
+        target = target.expand(weight.shape[0], *target.shape[1:])
     shape = torch.broadcast_shapes(pred.shape[:-1], target.shape[:-1])
     weight = None if weight is None else _with_rank(weight, len(shape))
     divisor = max(math.prod(shape[1:]), 1) if reduction == "mean" else 1
@@ -47,7 +73,7 @@ def _unreduced(
     return (pred, target, fmt, kind, weight, reduction), shape, divisor
 
 
-@rule("box_iou_loss")
+@_broadcasting_rule("box_iou_loss")
 def _box_iou_loss(*arguments: Any) -> Any:
     unreduced, _, divisor = _unreduced(*arguments[:6])
     loss = ops.box_iou_loss(*unreduced, *arguments[6:])

@@ -1,0 +1,54 @@
+// A batch of arrays under one index, however its tensor is broadcast or strided.
+#pragma once
+
+#include <cstdint>
+
+#include "core/portability.h"
+#include "core/view.h"
+
+namespace warpbox {
+
+constexpr int kMostBatchDims = 8;
+
+// Like a View, but the first index runs over several dimensions that no one stride describes.
+template <int kRank>
+struct Batch {
+  // Its first size counts the items, and its first index is what `offset` gives.
+  View<kRank> items;
+  int dims = 1;
+  // The innermost dimension comes first.
+  int64_t size[kMostBatchDims] = {1};
+  int64_t stride[kMostBatchDims] = {};
+
+  WARPBOX_INLINE explicit operator bool() const { return static_cast<bool>(items); }
+  WARPBOX_INLINE int64_t count() const { return items.size[0]; }
+
+  WARPBOX_INLINE int64_t offset(int64_t index) const {
+    int64_t total = 0;
+    int dim = 0;
+    for (; dim + 1 < dims; ++dim) {
+      total += index % size[dim] * stride[dim];
+      index /= size[dim];
+    }
+    return total + index * stride[dim];
+  }
+
+  WARPBOX_INLINE auto operator[](int64_t index) const { return items[offset(index)]; }
+
+  // As many of the `most` items from `first` on as lie one stride apart.
+  WARPBOX_INLINE View<kRank> run(int64_t first, int64_t most) const {
+    const int64_t left = dims == 1 ? most : size[0] - first % size[0];
+    View<kRank> part = items.narrowed(0, offset(first), left < most ? left : most);
+    part.stride[0] = stride[0];
+    return part;
+  }
+
+  // The same batch with each item's last two dimensions exchanged.
+  WARPBOX_INLINE Batch transposed() const {
+    Batch result = *this;
+    result.items = items.transposed();
+    return result;
+  }
+};
+
+}  // namespace warpbox

@@ -1,0 +1,23 @@
+// The quotients that gradients are made of.
+#pragma once
+
+#include <type_traits>
+
+#include "core/math.h"
+
+namespace warpbox {
+
+// The gradient of a quotient's dividend. It is 0 for a divisor so near to 0 that the result, or a
+// sum of many, could overflow: the infinity would then meet a side of 0 and give NaN.
+template <class V>
+WARPBOX_INLINE V slope(V grad, V divisor) {
+  using Real = ScalarOf<V>;
+  constexpr auto kLeastDivisor = static_cast<Real>(std::is_same_v<Real, float> ? 1e-30 : 1e-290);
+  if constexpr (std::is_floating_point_v<V>) {
+    return divisor < kLeastDivisor ? V{} : ratio(grad, divisor);
+  } else {
+    return divisor < kLeastDivisor ? V{} : grad / divisor;
+  }
+}
+
+}  // namespace warpbox
