@@ -5,8 +5,9 @@ import torch
 
 FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
-# A few roundings of a result of that dtype, as a share of the largest expected magnitude.
+# A few roundings of a result of that dtype, as a share of the magnitudes that it is made from.
 TOLERANCE = {torch.float64: 1e-12, torch.float32: 4e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+CANCELLATION = 8
 
 
 def torchscript():
@@ -20,15 +21,30 @@ def dtype_id(dtype):
     return str(dtype).removeprefix("torch.")
 
 
+def scales_of(expected):
+    """For each element, the magnitude that its rounding errors are in proportion to.
+
+    An element may be small because its terms cancel, so its own magnitude will not always do. The
+    terms are taken to be within CANCELLATION times that or the median one, whichever is more. So a
+    few large elements excuse no error in the rest.
+    """
+    magnitudes = expected.abs().nan_to_num(0, posinf=0)
+    if not magnitudes.any():
+        return magnitudes
+    largest = magnitudes.max()
+    # What the reference's own rounding leaves of a 0 says nothing about the terms.
+    median = magnitudes[magnitudes >= largest * torch.finfo(torch.float64).eps * 16].median()
+    return (CANCELLATION * magnitudes.clamp(min=median)).clamp(max=largest)
+
+
 def assert_near(actual, expected, precision=None):
     """Compares with a float64 reference to the precision of `actual`, and integers exactly."""
     expected = torch.as_tensor(expected, dtype=torch.float64).detach().cpu()
-    finite = expected[expected.isfinite()].abs()
-    scale = finite.max().item() if finite.numel() else 0.0
-    tolerance = TOLERANCE.get(precision or actual.dtype, 0) * scale
-    torch.testing.assert_close(
-        actual.detach().cpu().double(), expected, rtol=0, atol=tolerance, equal_nan=True
-    )
+    tolerance = TOLERANCE.get(precision or actual.dtype, 0) * scales_of(expected)
+    actual = actual.detach().cpu().double()
+    assert actual.shape == expected.shape
+    near = (actual - expected).abs() <= tolerance
+    assert_same(expected.where(near, actual), expected)
 
 
 def assert_same(actual, expected):

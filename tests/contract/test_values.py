@@ -107,9 +107,11 @@ def test_bad_input_gets_a_clear_error(device, row, bad):
         row.function(**arguments | bad.change(arguments))
 
 
-@every_row
-def test_tensors_on_different_devices_are_refused(device, row):
+@pytest.mark.parametrize(
+    ("row", "name"),
+    [pytest.param(row, name, id=f"{row}.{name}") for row in ROWS for name in row.tensor_names[1:]],
+)
+def test_tensors_on_different_devices_are_refused(device, row, name):
     arguments = row.make(5, device)
-    for name in list(split(arguments)[0])[1:]:
-        with pytest.raises(RuntimeError, match=f"{name} must be on {device.type}.* but got meta"):
-            row.function(**arguments | {name: arguments[name].to("meta")})
+    with pytest.raises(RuntimeError, match=f"{name} must be on {device.type}.* but got meta"):
+        row.function(**arguments | {name: arguments[name].to("meta")})
