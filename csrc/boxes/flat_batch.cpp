@@ -14,8 +14,8 @@ FlatBatch::FlatBatch(c10::SymIntArrayRef shape)
 
 FlatBatch::FlatBatch(c10::SymIntArrayRef shape, const Tensor& operand, int trailing)
     : FlatBatch(shape) {
-  std::stable_partition(order_.begin(), order_.end(),
-                        [&](int64_t dim) { return own_dim(dim, operand, trailing) < 0; });
+  std::ranges::stable_partition(order_,
+                                [&](int64_t dim) { return own_dim(dim, operand, trailing) < 0; });
 }
 
 int64_t FlatBatch::own_dim(int64_t dim, const Tensor& tensor, int trailing) const {
@@ -26,16 +26,17 @@ int64_t FlatBatch::own_dim(int64_t dim, const Tensor& tensor, int trailing) cons
 int FlatBatch::merge_dims(const Tensor& tensor, int trailing, int64_t* sizes,
                           int64_t* strides) const {
   int dims = 0;
-  for (auto dim = order_.rbegin(); dim != order_.rend(); ++dim) {
-    if (shape_[*dim] == 1) continue;
-    const int64_t own = own_dim(*dim, tensor, trailing);
+  for (int64_t place = std::ssize(order_) - 1; place >= 0; --place) {
+    const int64_t dim = order_[place];
+    if (shape_[dim] == 1) continue;
+    const int64_t own = own_dim(dim, tensor, trailing);
     const int64_t stride = own < 0 ? 0 : tensor.stride(own);
     if (dims > 0 && stride == sizes[dims - 1] * strides[dims - 1]) {
-      sizes[dims - 1] *= shape_[*dim];
+      sizes[dims - 1] *= shape_[dim];
       continue;
     }
     if (dims == kMostBatchDims) return dims + 1;
-    sizes[dims] = shape_[*dim];
+    sizes[dims] = shape_[dim];
     strides[dims++] = stride;
   }
   return std::max(dims, 1);

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.jit import is_scripting
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from warpbox._box_arguments import checked_format, checked_weight
 
