@@ -2,7 +2,6 @@
 // torch::autograd::Function does not work under torch.func.
 #include "adapter/autograd.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/csrc/autograd/autograd_not_implemented_fallback.h>
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/functions/utils.h>
@@ -19,10 +18,11 @@ namespace {
 
 namespace autograd = torch::autograd;
 namespace compiled = torch::dynamo::autograd;
+using boxed::Values;
 
 struct Rule {
   std::string op;
-  Derivative derivative;
+  boxed::Derivative derivative;
 
   // `saved` has an undefined tensor in the place of each of `tensors`.
   Gradients backward(const at::Tensor& grad, Values saved, const Values& tensors,
@@ -32,7 +32,9 @@ struct Rule {
     for (c10::IValue& value : saved) {
       if (value.isTensor()) value = *tensor++;
     }
-    return derivative.backward(grad, std::move(saved), needed);
+    Gradients gradients = derivative.backward(grad, saved, needed);
+    if (gradients.size() < needed.size()) gradients.resize(needed.size());
+    return gradients;
   }
 };
 
@@ -67,6 +69,7 @@ class BackwardNode final : public autograd::Node {
   void compiled_args(compiled::CompiledNodeArgs& args) const override {
     args.collect(rule_->op);
     for (const c10::IValue& value : saved_) {
+      args.collect(value.isTensor());  // Or (mask, None) would share a graph with (None, mask).
       if (!value.isTensor()) args.collect(value, /*nested=*/true);  // as a constant of the graph
     }
     for (size_t index = 0; index < tensors_.size(); ++index) {
@@ -163,7 +166,7 @@ class AutogradKernel final : public c10::OperatorKernel {
     }
     if (!requires_grad || !autograd::GradMode::is_enabled()) return redispatch(op, keys, stack);
 
-    Values arguments = inputs.vec();
+    const Values arguments = inputs.vec();
     autograd::edge_list edges;
     for (size_t index = 0; index < parameters.size(); ++index) {
       if (!takes_tensor(parameters[index])) continue;
@@ -175,8 +178,7 @@ class AutogradKernel final : public c10::OperatorKernel {
     const auto outputs = torch::jit::last(*stack, op.schema().returns().size());
     const at::Tensor& output = outputs[0].toTensor();
     if (!autograd::isDifferentiableType(output.scalar_type())) return;
-    const auto& save = rule_->derivative.save;
-    record(rule_, std::move(edges), save ? save(arguments, outputs) : std::move(arguments), output);
+    record(rule_, std::move(edges), rule_->derivative.save(arguments, outputs), output);
   }
 
  private:
@@ -185,37 +187,61 @@ class AutogradKernel final : public c10::OperatorKernel {
 
 std::string qualified(const char* op) { return std::string("warpbox::") + op; }
 
+// Where each argument of `backward` is among those of `forward`, followed by grad and needed.
+std::vector<size_t> match_by_name(const c10::FunctionSchema& forward,
+                                  const c10::FunctionSchema& backward) {
+  std::vector<c10::Argument> offered = forward.arguments();
+  offered.emplace_back("grad", c10::TensorType::get());
+  offered.emplace_back("needed", c10::ListType::ofBools());
+  std::vector<size_t> places;
+  for (const c10::Argument& wanted : backward.arguments()) {
+    const auto found = std::ranges::find(offered, wanted.name(), &c10::Argument::name);
+    TORCH_CHECK(found != offered.end() && *found->real_type() == *wanted.real_type(),
+                backward.name(), " takes ", wanted, ", but ", forward.name(), " does not");
+    places.push_back(found - offered.begin());
+  }
+  TORCH_CHECK(places.size() == offered.size(), backward, " lacks an argument of ", forward);
+  return places;
+}
+
 }  // namespace
 
-void differentiate(torch::Library& library, const char* op, Derivative derivative) {
+void boxed::differentiate(torch::Library& library, const char* op, Derivative derivative) {
   auto kernel = std::make_unique<AutogradKernel>(Rule{qualified(op), std::move(derivative)});
   library.impl(op, torch::CppFunction::makeFromBoxedFunctor(std::move(kernel)));
 }
 
+c10::OperatorHandle boxed::find_operator(const char* op) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(qualified(op).c_str(), "");
+}
+
 void differentiate_once(torch::Library& library, const char* op, const char* backward_op) {
-  const auto backward = [backward_op](const at::Tensor& grad, Values arguments,
-                                      const std::vector<bool>& needed) {
-    arguments.emplace(arguments.begin(), grad);
-    arguments.emplace_back(needed);
-    return call(backward_op, std::move(arguments));
+  const c10::OperatorHandle handle = boxed::find_operator(backward_op);
+  const auto places = match_by_name(boxed::find_operator(op).schema(), handle.schema());
+  const auto backward = [handle, places](const at::Tensor& grad, const Values& arguments,
+                                         const std::vector<bool>& needed) {
+    const c10::IValue others[] = {grad, needed};
+    Values stack;
+    stack.reserve(places.size());
+    for (const size_t at : places) {
+      stack.push_back(at < arguments.size() ? arguments[at] : others[at - arguments.size()]);
+    }
+    handle.callBoxed(stack);
+    Gradients gradients;
+    gradients.reserve(needed.size());
+    for (c10::IValue& result : stack) {
+      gradients.push_back(result.isNone() ? at::Tensor() : std::move(result).toTensor());
+    }
+    return gradients;
   };
-  differentiate(library, op, {.backward = backward});
+  const auto save = [](const Values& arguments, auto /*outputs*/) { return arguments; };
+  boxed::differentiate(library, op, {save, backward});
   // Without this, a second derivative would be silently wrong.
   library.impl(backward_op, autograd::autogradNotImplementedFallback());
 }
 
 void never_differentiate(torch::Library& library, const char* op) {
   library.impl(op, torch::CppFunction::makeFromBoxedFunction<&redispatch>());
-}
-
-Gradients call(const char* op, Values arguments) {
-  c10::Dispatcher::singleton().findSchemaOrThrow(qualified(op).c_str(), "").callBoxed(arguments);
-  Gradients results;
-  results.reserve(arguments.size());
-  for (c10::IValue& result : arguments) {
-    results.push_back(result.isNone() ? at::Tensor() : std::move(result).toTensor());
-  }
-  return results;
 }
 
 }  // namespace warpbox

@@ -1,41 +1,106 @@
 // Autograd for every operator. No other file uses autograd's internals.
 //
 // An operator registered here works in eager mode, TorchScript, torch.func.grad, torch.compile and
-// compiled autograd, and refuses forward-mode differentiation.
+// compiled autograd, and refuses forward-mode differentiation. Each registering function takes the
+// library of the Autograd key.
 #pragma once
 
-#include <ATen/core/ivalue.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include <algorithm>
+#include <array>
 #include <functional>
+#include <optional>
+#include <tuple>
 #include <vector>
 
 namespace warpbox {
 
-using Values = std::vector<c10::IValue>;
+// One for each argument of type Tensor or Tensor?. Those that are not needed may be undefined, or
+// at the end left out. Autograd sums each over broadcast dimensions and casts it.
 using Gradients = std::vector<at::Tensor>;
 
-struct Derivative {
-  // What `backward` needs of a call's arguments and outputs. By default, the arguments.
-  std::function<Values(const Values& arguments, c10::ArrayRef<c10::IValue> outputs)> save = {};
+// The node holds values boxed, as IValues. Only the templates below box and unbox them.
+namespace boxed {
 
-  // From the gradient of the first output, the only one that has any, to one for each argument of
-  // type Tensor or Tensor?. Gradients that are not `needed` may be left undefined. Autograd sums
-  // one over broadcast dimensions and gives it its argument's dtype.
-  std::function<Gradients(const at::Tensor& grad, Values saved, const std::vector<bool>& needed)>
+using Values = std::vector<c10::IValue>;
+
+struct Derivative {
+  std::function<Values(const Values& arguments, c10::ArrayRef<c10::IValue> outputs)> save;
+  std::function<Gradients(const at::Tensor& grad, const Values& saved,
+                          const std::vector<bool>& needed)>
       backward;
 };
 
-// Each takes the library of the Autograd key.
 void differentiate(torch::Library& library, const char* op, Derivative derivative);
+c10::OperatorHandle find_operator(const char* op);
 
-// By the operator `backward_op(grad, *arguments, bool[] needed)`, which has no derivative itself.
+// The value at the front of `values` as a T. A tuple takes one value for each element.
+template <class T>
+auto unbox(c10::ArrayRef<c10::IValue> values) {
+  if constexpr (requires { std::tuple_size<T>::value; }) {
+    return [values]<size_t... kAt>(std::index_sequence<kAt...>) {
+      return std::tuple(unbox<std::decay_t<std::tuple_element_t<kAt, T>>>(values.slice(kAt))...);
+    }(std::make_index_sequence<std::tuple_size_v<T>>());
+  } else if constexpr (std::is_same_v<T, at::ArrayRef<double>>) {
+    return values[0].toDoubleVector();
+  } else {
+    return values[0].to<T>();
+  }
+}
+
+}  // namespace boxed
+
+// Calls an operator through the dispatcher, with the types of the function that `define` was given.
+// So when the operator gains an argument, every call of it fails to compile.
+template <auto kFunction, class Signature = std::remove_pointer_t<decltype(kFunction)>>
+struct Operator;
+
+template <auto kFunction, class Result, class... Parameters>
+struct Operator<kFunction, Result(Parameters...)> {
+  const char* name;
+
+  Result operator()(Parameters... arguments) const {
+    static const auto handle = boxed::find_operator(name).typed<Result(Parameters...)>();
+    return handle.call(std::forward<Parameters>(arguments)...);
+  }
+};
+
+// save(result, arguments...) returns a tuple of what the backward pass needs.
+// backward(grad, needed, saved...) returns the Gradients. `grad` belongs to the first output, the
+// only one that has any, and `needed` is a std::array with a bool for each tensor argument.
+template <auto kFunction, class Result, class... Parameters, class Save, class Backward>
+void differentiate(torch::Library& library, Operator<kFunction, Result(Parameters...)> op,
+                   Save save, Backward backward) {
+  using boxed::Values, boxed::unbox;
+  const auto boxed_save = [save](const Values& arguments, c10::ArrayRef<c10::IValue> outputs) {
+    const auto box = [](auto... kept) { return Values{c10::IValue(std::move(kept))...}; };
+    return std::apply(
+        [&](const auto&... each) { return std::apply(box, save(unbox<Result>(outputs), each...)); },
+        unbox<std::tuple<Parameters...>>(arguments));
+  };
+  const auto boxed_backward = [backward](const at::Tensor& grad, const Values& saved,
+                                         const std::vector<bool>& flags) {
+    std::array<bool, (std::is_convertible_v<Parameters, std::optional<at::Tensor>> + ...)> needed{};
+    std::ranges::copy(flags, needed.begin());
+    return std::apply([&](const auto&... each) { return backward(grad, needed, each...); },
+                      unbox<std::invoke_result_t<Save, Result, Parameters...>>(saved));
+  };
+  boxed::differentiate(library, op.name, {boxed_save, boxed_backward});
+}
+
+// The usual `save`.
+constexpr auto kSaveArguments = [](const auto& /*result*/, const auto&... arguments) {
+  return std::tuple(arguments...);
+};
+
+// By the operator `backward_op`, which has no derivative itself. It takes `Tensor grad`, all of
+// op's arguments under the same names, and `bool[] needed`. If not, the library fails to load.
+// Both must be defined by now.
 void differentiate_once(torch::Library& library, const char* op, const char* backward_op);
 
 // For an operator whose results are constants.
 void never_differentiate(torch::Library& library, const char* op);
-
-// Calls an operator of this library through the dispatcher.
-Gradients call(const char* op, Values arguments);
 
 }  // namespace warpbox

@@ -10,122 +10,106 @@
 // other partial derivatives.
 #include <ATen/ops/zeros.h>
 
-#include <optional>
-#include <utility>
-
 #include "adapter/autograd.h"
+#include "flex/conv.h"
 
 namespace warpbox {
 namespace {
 
-using at::Tensor;
+constexpr Operator<convolve<false>> kConv{"flex_conv"};
+constexpr Operator<convolve<true>> kConvTranspose{"flex_conv_transpose"};
+constexpr Operator<weight_gradient> kWeightGradient{"_flex_weight_gradient"};
+constexpr Operator<position_gradient> kPositionGradient{"_flex_position_gradient"};
 
-struct Form {
+// The variables of S, or its derivatives by them. With no query, the centres are the points.
+struct Variables {
   Tensor at_points, at_centres;
-  Tensor positions, neighbors;
+  Tensor positions;
   std::optional<Tensor> query;
   Tensor theta, bias;
-
-  Tensor by_points() const {
-    return call("flex_conv_transpose",
-                {at_centres, positions, neighbors, theta.mT(), bias.mT(), query})[0];
-  }
-
-  Tensor by_centres() const {
-    return call("flex_conv", {at_points, positions, neighbors, theta, bias, query})[0];
-  }
-
-  std::pair<Tensor, Tensor> by_theta_and_bias() const {
-    const Tensor both =
-        call("_flex_weight_gradient", {at_points, at_centres, positions, neighbors, query})[0];
-    return {both.slice(0, 0, -1), both.select(0, -1)};
-  }
-
-  std::pair<Tensor, Tensor> by_positions_and_query() const {
-    const Tensor both =
-        call("_flex_position_gradient", {at_points, at_centres, neighbors, theta})[0];
-    auto [points, centres] = split_sides(both, at_points);
-    return query ? std::pair(points, centres) : std::pair(points.add(centres), Tensor());
-  }
-
-  static std::pair<Tensor, Tensor> split_sides(const Tensor& both, const Tensor& at_points) {
-    const c10::SymInt count = at_points.sym_size(2);
-    return {both.slice_symint(2, 0, count), both.slice_symint(2, count)};
-  }
 };
 
-std::optional<Tensor> optional_tensor(const c10::IValue& value) {
-  return value.toOptional<Tensor>();
+struct Wanted {
+  bool at_points, at_centres, geometry, weights;
+};
+
+std::pair<Tensor, Tensor> points_and_centres(const Tensor& both, const c10::SymInt& points) {
+  return {both.slice_symint(2, 0, points), both.slice_symint(2, points)};
+}
+
+std::pair<Tensor, Tensor> theta_and_bias(const Tensor& both) {
+  return {both.slice(0, 0, -1), both.select(0, -1)};
+}
+
+Variables partials(const Variables& variables, const Tensor& neighbors, Wanted wanted) {
+  const auto& [at_points, at_centres, positions, query, theta, bias] = variables;
+  Variables by;
+  if (wanted.at_points) {
+    by.at_points = kConvTranspose(at_centres, positions, neighbors, theta.mT(), bias.mT(), query);
+  }
+  if (wanted.at_centres) by.at_centres = kConv(at_points, positions, neighbors, theta, bias, query);
+  if (wanted.weights) {
+    std::tie(by.theta, by.bias) =
+        theta_and_bias(kWeightGradient(at_points, at_centres, positions, neighbors, query));
+  }
+  if (wanted.geometry) {
+    const auto [points, centres] = points_and_centres(
+        kPositionGradient(at_points, at_centres, neighbors, theta), at_points.sym_size(2));
+    by.positions = query ? points : points.add(centres);
+    if (query) by.query = centres;
+  }
+  return by;
 }
 
 template <bool kTransposed>
-Gradients convolve_backward(const Tensor& grad, const Values& saved,
-                            const std::vector<bool>& needed) {
-  enum : uint8_t { kFeatures, kPositions, kNeighbors, kTheta, kBias, kQuery };
-  const auto oriented = [](const Tensor& weights) { return kTransposed ? weights.mT() : weights; };
-  const Tensor& features = saved[kFeatures].toTensor();
-  const Form form{kTransposed ? grad : features,    kTransposed ? features : grad,
-                  saved[kPositions].toTensor(),     saved[kNeighbors].toTensor(),
-                  optional_tensor(saved[kQuery]),   oriented(saved[kTheta].toTensor()),
-                  oriented(saved[kBias].toTensor())};
-  Gradients grads(needed.size());
-  if (needed[kFeatures]) grads[kFeatures] = kTransposed ? form.by_centres() : form.by_points();
-  if (needed[kTheta] || needed[kBias]) {
-    const auto [theta, bias] = form.by_theta_and_bias();
-    grads[kTheta] = oriented(theta);
-    grads[kBias] = oriented(bias);
-  }
-  if (needed[kPositions] || needed[kQuery]) {
-    std::tie(grads[kPositions], grads[kQuery]) = form.by_positions_and_query();
-  }
-  return grads;
+Gradients convolve_backward(const Tensor& grad, std::array<bool, 6> needed, const Tensor& features,
+                            const Tensor& positions, const Tensor& neighbors, const Tensor& theta,
+                            const Tensor& bias, const std::optional<Tensor>& query) {
+  const auto [of_features, of_positions, of_neighbors, of_theta, of_bias, of_query] = needed;
+  const auto oriented = [](const Tensor& weights) {
+    return kTransposed && weights.defined() ? weights.mT() : weights;
+  };
+  const Variables by = partials({kTransposed ? grad : features, kTransposed ? features : grad,
+                                 positions, query, oriented(theta), oriented(bias)},
+                                neighbors,
+                                {.at_points = of_features && !kTransposed,
+                                 .at_centres = of_features && kTransposed,
+                                 .geometry = of_positions || of_query,
+                                 .weights = of_theta || of_bias});
+  const Tensor& by_features = kTransposed ? by.at_centres : by.at_points;
+  return {by_features,        by.positions,      {},
+          oriented(by.theta), oriented(by.bias), by.query.value_or(Tensor())};
 }
 
-Gradients weight_gradient_backward(const Tensor& grad, const Values& saved,
-                                   const std::vector<bool>& needed) {
-  enum : uint8_t { kFeatures, kOther, kPositions, kNeighbors, kQuery };
-  const Form form{saved[kFeatures].toTensor(),
-                  saved[kOther].toTensor(),
-                  saved[kPositions].toTensor(),
-                  saved[kNeighbors].toTensor(),
-                  optional_tensor(saved[kQuery]),
-                  grad.slice(0, 0, -1),
-                  grad.select(0, -1)};
-  Gradients grads(needed.size());
-  if (needed[kFeatures]) grads[kFeatures] = form.by_points();
-  if (needed[kOther]) grads[kOther] = form.by_centres();
-  if (needed[kPositions] || needed[kQuery]) {
-    std::tie(grads[kPositions], grads[kQuery]) = form.by_positions_and_query();
-  }
-  return grads;
+Gradients weight_gradient_backward(const Tensor& grad, std::array<bool, 5> needed,
+                                   const Tensor& features, const Tensor& other,
+                                   const Tensor& positions, const Tensor& neighbors,
+                                   const std::optional<Tensor>& query) {
+  const auto [of_features, of_other, of_positions, of_neighbors, of_query] = needed;
+  const auto [theta, bias] = theta_and_bias(grad);
+  const Variables by = partials({features, other, positions, query, theta, bias}, neighbors,
+                                {of_features, of_other, of_positions || of_query, false});
+  return {by.at_points, by.at_centres, by.positions, {}, by.query.value_or(Tensor())};
 }
 
-Gradients position_gradient_backward(const Tensor& grad, const Values& saved,
-                                     const std::vector<bool>& needed) {
-  enum : uint8_t { kFeatures, kOther, kNeighbors, kTheta };
-  const Tensor& theta = saved[kTheta].toTensor();
-  const auto [positions, query] = Form::split_sides(grad, saved[kFeatures].toTensor());
-  const Form form{saved[kFeatures].toTensor(),
-                  saved[kOther].toTensor(),
-                  positions,
-                  saved[kNeighbors].toTensor(),
-                  query,
-                  theta,
-                  at::zeros_symint(theta.sym_sizes().slice(1), theta.options())};
-  Gradients grads(needed.size());
-  if (needed[kFeatures]) grads[kFeatures] = form.by_points();
-  if (needed[kOther]) grads[kOther] = form.by_centres();
-  if (needed[kTheta]) grads[kTheta] = form.by_theta_and_bias().first;
-  return grads;
+Gradients position_gradient_backward(const Tensor& grad, std::array<bool, 4> needed,
+                                     const Tensor& features, const Tensor& other,
+                                     const Tensor& neighbors, const Tensor& theta) {
+  const auto [of_features, of_other, of_neighbors, of_theta] = needed;
+  const auto [positions, query] = points_and_centres(grad, features.sym_size(2));
+  const Tensor bias = at::zeros_symint(theta.sym_sizes().slice(1), theta.options());
+  const Variables by = partials({features, other, positions, query, theta, bias}, neighbors,
+                                {of_features, of_other, false, of_theta});
+  return {by.at_points, by.at_centres, {}, by.theta};
 }
 
 }  // namespace
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
-  differentiate(library, "flex_conv", {.backward = convolve_backward<false>});
-  differentiate(library, "flex_conv_transpose", {.backward = convolve_backward<true>});
-  differentiate(library, "_flex_weight_gradient", {.backward = weight_gradient_backward});
-  differentiate(library, "_flex_position_gradient", {.backward = position_gradient_backward});
+  differentiate(library, kConv, kSaveArguments, convolve_backward<false>);
+  differentiate(library, kConvTranspose, kSaveArguments, convolve_backward<true>);
+  differentiate(library, kWeightGradient, kSaveArguments, weight_gradient_backward);
+  differentiate(library, kPositionGradient, kSaveArguments, position_gradient_backward);
 }
 
 }  // namespace warpbox

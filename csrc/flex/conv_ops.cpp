@@ -6,6 +6,7 @@
 #include "adapter/define.h"
 #include "adapter/execute.h"
 #include "flex/arguments.h"
+#include "flex/conv.h"
 
 namespace warpbox {
 namespace {
@@ -77,6 +78,36 @@ void check_theta(const Checks& checks, const Tensor& theta, const Geometry& geom
   checks.size("theta", theta, "[Dp, Din, Dout]", 1, features.sym_size(1));
 }
 
+// `features` belong to the points and `other` to the centres.
+Geometry check_both_sides(const Checks& checks, const Tensor& features, const Tensor& other,
+                          const Tensor& positions, const Tensor& neighbors,
+                          const std::optional<Tensor>& query) {
+  Geometry geometry(checks, features.sym_size(0), positions, neighbors, query);
+  geometry.check_features("features", features, /*at_centres=*/false);
+  checks.typed("other", other, {features.scalar_type()});
+  geometry.check_features("other", other, /*at_centres=*/true);
+  return geometry;
+}
+
+// Only the features are cast. Positions keep their precision, and kernels convert the weights.
+template <c10::DeviceType kDevice>
+void autocast_features(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  c10::IValue& features = *(stack->end() - std::ssize(op.schema().arguments()));
+  features = at::autocast::cached_cast(at::autocast::get_autocast_dtype(kDevice),
+                                       features.toTensor(), kDevice);
+  op.callBoxed(stack);
+}
+
+template <c10::DeviceType kDevice>
+void register_autocast(torch::Library& library) {
+  for (const char* op : {"flex_conv", "flex_conv_transpose"}) {
+    library.impl(op, torch::CppFunction::makeFromBoxedFunction<&autocast_features<kDevice>>());
+  }
+}
+
+}  // namespace
+
 template <bool kTransposed>
 Tensor convolve(const Tensor& features, const Tensor& positions, const Tensor& neighbors,
                 const Tensor& theta, const Tensor& bias, const std::optional<Tensor>& query) {
@@ -95,19 +126,9 @@ Tensor convolve(const Tensor& features, const Tensor& positions, const Tensor& n
   execute(out.device(), Convolve{*moments, view_of<3>(theta), view_of<2>(bias), point_view(out)});
   return out;
 }
+template Convolution convolve<false>;
+template Convolution convolve<true>;
 
-// `features` belong to the points and `other` to the centres.
-Geometry check_both_sides(const Checks& checks, const Tensor& features, const Tensor& other,
-                          const Tensor& positions, const Tensor& neighbors,
-                          const std::optional<Tensor>& query) {
-  Geometry geometry(checks, features.sym_size(0), positions, neighbors, query);
-  geometry.check_features("features", features, /*at_centres=*/false);
-  checks.typed("other", other, {features.scalar_type()});
-  geometry.check_features("other", other, /*at_centres=*/true);
-  return geometry;
-}
-
-// The gradient of ⟨flex_conv(features, ...), other⟩ by theta and then bias: [Dp + 1, Din, Dout].
 Tensor weight_gradient(const Tensor& features, const Tensor& other, const Tensor& positions,
                        const Tensor& neighbors, const std::optional<Tensor>& query) {
   const Checks checks = check_features("_flex_weight_gradient", features);
@@ -122,7 +143,6 @@ Tensor weight_gradient(const Tensor& features, const Tensor& other, const Tensor
   return out;
 }
 
-// The gradient of the same by the points' and then the centres' positions: [B, Dp, N + M].
 Tensor position_gradient(const Tensor& features, const Tensor& other, const Tensor& neighbors,
                          const Tensor& theta) {
   const Checks checks = check_features("_flex_position_gradient", features);
@@ -151,25 +171,6 @@ Tensor position_gradient(const Tensor& features, const Tensor& other, const Tens
                                          point_view(out).narrowed(1, 0, points)});
   return out;
 }
-
-// Only the features are cast. Positions keep their precision, and kernels convert the weights.
-template <c10::DeviceType kDevice>
-void autocast_features(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-  c10::IValue& features = *(stack->end() - std::ssize(op.schema().arguments()));
-  features = at::autocast::cached_cast(at::autocast::get_autocast_dtype(kDevice),
-                                       features.toTensor(), kDevice);
-  op.callBoxed(stack);
-}
-
-template <c10::DeviceType kDevice>
-void register_autocast(torch::Library& library) {
-  for (const char* op : {"flex_conv", "flex_conv_transpose"}) {
-    library.impl(op, torch::CppFunction::makeFromBoxedFunction<&autocast_features<kDevice>>());
-  }
-}
-
-}  // namespace
 
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   define<convolve<false>>(library,

@@ -44,28 +44,27 @@ Tensor flex_pool_backward(const Tensor& grad, const Tensor& argmax, const Tensor
   return out;
 }
 
-Derivative pool_derivative() {
-  return {.save =
-              [](const Values& arguments, c10::ArrayRef<c10::IValue> outputs) {
-                return Values{outputs[1], arguments[1], arguments[0].toTensor().sym_size(2)};
-              },
-          .backward =
-              [](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
-                return Gradients{
-                    call("_flex_pool_backward", {grad, saved[0], saved[1], saved[2]})[0], {}};
-              }};
-}
+constexpr Operator<flex_pool> kPool{"flex_pool"};
+constexpr Operator<flex_pool_backward> kPoolBackward{"_flex_pool_backward"};
 
-// The backward sends each element to its winner, so its own backward fetches it from there.
-Derivative pool_backward_derivative() {
-  return {.save = [](const Values& arguments,
-                     c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
-          .backward =
-              [](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
-                const Tensor& argmax = saved[0].toTensor();
-                const Tensor fetched = grad.gather(2, argmax.clamp_min(0).to(at::kLong));
-                return Gradients{fetched.masked_fill(argmax.lt(0), 0), {}, {}};
-              }};
+void differentiate_pool(torch::Library& library) {
+  differentiate(
+      library, kPool,
+      [](const auto& result, const Tensor& features, const Tensor& neighbors) {
+        const auto& [values, argmax] = result;
+        return std::tuple(argmax, neighbors, features.sym_size(2));
+      },
+      [](const Tensor& grad, auto /*needed*/, const Tensor& argmax, const Tensor& neighbors,
+         auto points) { return Gradients{kPoolBackward(grad, argmax, neighbors, points)}; });
+  // The backward sends each element to its winner, so its own backward fetches it from there.
+  differentiate(
+      library, kPoolBackward,
+      [](const Tensor& /*out*/, const Tensor& /*grad*/, const Tensor& argmax,
+         const Tensor& /*neighbors*/, const c10::SymInt& /*points*/) { return std::tuple(argmax); },
+      [](const Tensor& grad, auto /*needed*/, const Tensor& argmax) {
+        const Tensor fetched = grad.gather(2, argmax.clamp_min(0).to(at::kLong));
+        return Gradients{fetched.masked_fill(argmax.lt(0), 0)};
+      });
 }
 
 }  // namespace
@@ -77,9 +76,6 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
       "_flex_pool_backward(Tensor grad, Tensor argmax, Tensor neighbors, SymInt points) -> Tensor");
 }
 
-TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
-  differentiate(library, "flex_pool", pool_derivative());
-  differentiate(library, "_flex_pool_backward", pool_backward_derivative());
-}
+TORCH_LIBRARY_IMPL(warpbox, Autograd, library) { differentiate_pool(library); }
 
 }  // namespace warpbox

@@ -76,13 +76,12 @@ Tensor flip(const Tensor& images, const std::optional<Tensor>& where) {
 }
 
 // A flip is its own transpose.
-Derivative flip_derivative(const char* op) {
-  return {.save = [](const Values& arguments,
-                     c10::ArrayRef<c10::IValue> /*outputs*/) { return Values{arguments[1]}; },
-          .backward =
-              [op](const Tensor& grad, const Values& saved, const std::vector<bool>& /*needed*/) {
-                return Gradients{call(op, {grad, saved[0]})[0], {}};
-              }};
+template <int kDim>
+void differentiate_flip(torch::Library& library, Operator<flip<kDim>> op) {
+  differentiate(
+      library, op,
+      [](const Tensor& /*out*/, const Tensor& /*images*/, auto where) { return std::tuple(where); },
+      [op](const Tensor& grad, auto /*needed*/, auto where) { return Gradients{op(grad, where)}; });
 }
 
 }  // namespace
@@ -93,7 +92,8 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
-  for (const char* op : {"hflip", "vflip"}) differentiate(library, op, flip_derivative(op));
+  differentiate_flip<-1>(library, {"hflip"});
+  differentiate_flip<-2>(library, {"vflip"});
 }
 
 }  // namespace warpbox

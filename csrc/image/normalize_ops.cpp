@@ -76,24 +76,22 @@ Tensor flip_normalize(const Tensor& images, at::ArrayRef<double> mean, at::Array
   return out;
 }
 
-// The gradient is the same flips and division, with no mean, into the images' dtype and layout.
-Derivative flip_normalize_derivative() {
-  enum : uint8_t { kImages, kMean, kStd, kHflip, kVflip, kDType, kChannelsLast };
-  return {.save =
-              [](Values arguments, c10::ArrayRef<c10::IValue> /*outputs*/) {
-                const Tensor images = std::exchange(arguments[kImages], c10::IValue()).toTensor();
-                arguments[kMean] = std::vector<double>(arguments[kMean].toListRef().size(), 0.0);
-                arguments[kDType] = images.scalar_type();
-                arguments[kChannelsLast] =
-                    TORCH_GUARD_OR_FALSE(images.sym_stride(1).sym_lt(images.sym_stride(3)));
-                return arguments;
-              },
-          .backward =
-              [](const Tensor& grad, Values saved, const std::vector<bool>& /*needed*/) {
-                saved[kImages] = grad;
-                return Gradients{call("flip_normalize", std::move(saved))[0], {}, {}};
-              }};
+constexpr Operator<flip_normalize> kFlipNormalize{"flip_normalize"};
+
+auto save_normalize(const Tensor& /*out*/, const Tensor& images, at::ArrayRef<double> mean,
+                    at::ArrayRef<double> std, const std::optional<Tensor>& hflip,
+                    const std::optional<Tensor>& vflip, at::ScalarType /*dtype*/,
+                    bool /*channels_last*/) {
+  const bool interleaved =
+      TORCH_GUARD_OR_FALSE(images.sym_stride(-3).sym_lt(images.sym_stride(-1)));
+  return std::tuple(std::vector(mean.size(), 0.0), std, hflip, vflip, images.scalar_type(),
+                    interleaved);
 }
+
+// The gradient is the same flips and division, with no mean, into the images' dtype and layout.
+constexpr auto kNormalizeGradients = [](const Tensor& grad, auto /*needed*/, const auto&... saved) {
+  return Gradients{kFlipNormalize(grad, saved...)};
+};
 
 }  // namespace
 
@@ -105,7 +103,7 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
-  differentiate(library, "flip_normalize", flip_normalize_derivative());
+  differentiate(library, kFlipNormalize, save_normalize, kNormalizeGradients);
 }
 
 }  // namespace warpbox

@@ -91,43 +91,37 @@ Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& fac
   return out;
 }
 
-enum : uint8_t { kX, kScale, kBias, kBiasAfterScale, kActivation, kNegativeSlope, kDType };
+constexpr Operator<scale> kScale{"scale"};
+constexpr Operator<scale_backward> kScaleBackward{"_scale_backward"};
 
 // With no activation the gradient is another scale, for which x need not be kept.
-Derivative scale_derivative() {
-  return {.save =
-              [](Values arguments, c10::ArrayRef<c10::IValue> /*outputs*/) {
-                arguments[kDType] = arguments[kX].toTensor().scalar_type();
-                if (arguments[kActivation].toStringView() == "none") arguments[kX] = c10::IValue();
-                return arguments;
-              },
-          .backward =
-              [](const Tensor& grad, Values saved, const std::vector<bool>& /*needed*/) {
-                if (saved[kX].isNone()) {
-                  saved[kX] = grad;
-                  saved[kBias] = 0.0;
-                  return call("scale", std::move(saved));
-                }
-                saved.pop_back();
-                saved.emplace(saved.begin(), grad);
-                return call("_scale_backward", std::move(saved));
-              }};
+auto save_scale(const Tensor& /*out*/, const Tensor& x, const at::Scalar& factor,
+                const at::Scalar& bias, bool bias_after_scale, std::string_view activation,
+                const at::Scalar& negative_slope, std::optional<at::ScalarType> /*dtype*/) {
+  return std::tuple(activation == "none" ? std::nullopt : std::optional(x), x.scalar_type(), factor,
+                    bias, bias_after_scale, activation, negative_slope);
+}
+
+Gradients scale_gradients(const Tensor& grad, std::array<bool, 1> /*needed*/,
+                          const std::optional<Tensor>& x, at::ScalarType x_type,
+                          const at::Scalar& factor, const at::Scalar& bias, bool bias_after_scale,
+                          std::string_view activation, const at::Scalar& negative_slope) {
+  if (!x) return {kScale(grad, factor, 0.0, bias_after_scale, activation, negative_slope, x_type)};
+  return {kScaleBackward(grad, *x, factor, bias, bias_after_scale, activation, negative_slope)};
 }
 
 // The backward is linear in its gradient, and piecewise constant in x.
-Derivative scale_backward_derivative() {
-  return {.save =
-              [](Values arguments, c10::ArrayRef<c10::IValue> /*outputs*/) {
-                arguments[0] = c10::IValue();
-                return arguments;
-              },
-          .backward =
-              [](const Tensor& grad, Values saved, const std::vector<bool>& needed) {
-                saved[0] = grad;
-                return Gradients{
-                    needed[0] ? call("_scale_backward", std::move(saved))[0] : Tensor(),
-                    needed[1] ? at::zeros_like(grad) : Tensor()};
-              }};
+void differentiate_scale_backward(torch::Library& library) {
+  differentiate(
+      library, kScaleBackward,
+      [](const Tensor& /*out*/, const Tensor& /*grad*/, const auto&... x_and_options) {
+        return std::tuple(x_and_options...);
+      },
+      [](const Tensor& grad, auto needed, const auto&... x_and_options) {
+        const auto [of_grad, of_x] = needed;
+        return Gradients{of_grad ? kScaleBackward(grad, x_and_options...) : Tensor(),
+                         of_x ? at::zeros_like(grad) : Tensor()};
+      });
 }
 
 }  // namespace
@@ -144,8 +138,8 @@ TORCH_LIBRARY_FRAGMENT(warpbox, library) {
 }
 
 TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
-  differentiate(library, "scale", scale_derivative());
-  differentiate(library, "_scale_backward", scale_backward_derivative());
+  differentiate(library, kScale, save_scale, scale_gradients);
+  differentiate_scale_backward(library);
 }
 
 }  // namespace warpbox
