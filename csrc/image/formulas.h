@@ -58,10 +58,10 @@ class Scaling {
   Activation activation_;
 };
 
-// float, if it holds every input exactly and the result is no wider.
+// float, if it holds every value of both dtypes exactly.
 WARPBOX_INLINE DType scale_precision(const Scale& job) {
-  const bool fits = element_size(job.from.dtype) < 4 || job.from.dtype == DType::kFloat;
-  return fits && job.to.dtype != DType::kDouble ? DType::kFloat : DType::kDouble;
+  const auto fits = [](DType dtype) { return element_size(dtype) < 4 || dtype == DType::kFloat; };
+  return fits(job.from.dtype) && fits(job.to.dtype) ? DType::kFloat : DType::kDouble;
 }
 
 template <class V>

@@ -94,7 +94,7 @@ void run(Cuda cuda, const Scale& job) {
   }
   if (widest == 1) return launch_scale<float, 16>(cuda, job);
   if (widest == 2) return launch_scale<float, 8>(cuda, job);
-  widest == 4 ? launch_scale<float, 4>(cuda, job) : launch_scale<float, 2>(cuda, job);
+  launch_scale<float, 4>(cuda, job);
 }
 
 void run(Cuda cuda, const ScaleBackward& job) {
