@@ -45,6 +45,10 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
   tiling.for_each([&](const Tile& tile) {
     const Real* gathered = moments.gather(tile);
     read_matrix(tile.of(job.other), other[tile.thread], stride);
+    for (int row = 0; row < tile.rows; ++row) {
+      if (moments.lists().has_sources(tile.batch, tile.first + row)) continue;
+      std::memset(other[tile.thread] + row * stride, 0, stride * sizeof(Real));
+    }
     for_each_vector_group<kMostProductVectors>(
         stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
           const int64_t column = vector * kLanes<Real>;
@@ -87,13 +91,15 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
     weights.multiply(sums.gather(tile), tile.rows, products[tile.thread], products.stride());
     read_matrix(tile.of(job.other), other[tile.thread], stride);
     for (int row = 0; row < tile.rows; ++row) {
+      const bool takes_part = sums.lists().has_sources(tile.batch, tile.first + row);
       for (int64_t axis = 0; axis < job.theta.size[0]; ++axis, product += stride) {
         Vector<Real> dot{};
         for (int64_t column = 0; column < stride; column += kLanes<Real>) {
           dot = multiply_add(load(product + column),
                              load(other[tile.thread] + row * stride + column), dot);
         }
-        *job.out.at<Real>(tile.batch, tile.first + row, axis) = sign * sum_lanes(dot);
+        *job.out.at<Real>(tile.batch, tile.first + row, axis) =
+            takes_part ? sign * sum_lanes(dot) : 0;
       }
     }
   });

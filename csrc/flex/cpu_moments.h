@@ -23,6 +23,8 @@ class MomentTiles {
     moments_.features = with_adjacent_channels<Real>(cpu, moments.features);
   }
 
+  const SourceLists& lists() const { return lists_; }
+
   const Real* gather(const Tile& tile) const {
     visit_stored<Real>(moments_.features.dtype, [&]<class Stored>(Stored) {
       visit_real(moments_.positions.dtype, [&]<class Position>(Position) {

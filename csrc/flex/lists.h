@@ -40,6 +40,15 @@ struct SourceLists {
     const int64_t* start = inverted.starts + batch * graph.points + target;
     return {inverted.centres + start[0], 1, start[1] - start[0], false};
   }
+
+  // A target with none takes no part in the result, so its NaNs must not reach a gradient.
+  WARPBOX_INLINE bool has_sources(int64_t batch, int64_t target) const {
+    const Indices list = of(batch, target);
+    for (int64_t k = 0; k < list.size; ++k) {
+      if (in_range(list[k], graph.sources())) return true;
+    }
+    return false;
+  }
 };
 
 template <class Backend>

@@ -167,6 +167,38 @@ def test_survey_coordinates_keep_their_precision(device, name, dtype):
     assert_near(far, expected)
 
 
+@pytest.mark.parametrize("name", ["flex_conv_transpose", "flex_pool"])
+def test_bad_index_at_the_end_of_a_long_list(name):
+    """The CPU looks through indices in runs of a few thousand."""
+    arguments = conv_arguments(9, 3000, True, (2, 3, 4, 1, 1))
+    arguments["neighbors"][-1, -1, -1] = 9
+    if name == "flex_pool":
+        arguments = {"features": arguments["positions"], "neighbors": arguments["neighbors"]}
+    with pytest.raises(IndexError, match="but got 9"):
+        getattr(warpbox, name)(**arguments)
+
+
+@pytest.mark.parametrize("layout", [second_dim_last, torch.clone], ids=["by_point", "by_channel"])
+def test_pooling_of_long_lists_in_several_tiles(device, layout):
+    exact, neighbors = randn(3, 80, 150).requires_grad_(), torch.randint(-1, 150, (3, 11, 170))
+    features, grad = layout(exact.detach().to(device)).requires_grad_(), randn(3, 80, 170)
+    values, argmax = warpbox.flex_pool(features, neighbors.to(device))
+    expected, winners = reference.flex_pool(exact, neighbors)
+    assert_same(values, expected)
+    assert_same(argmax.long(), winners)
+    assert_near(
+        torch.autograd.grad(values, features, layout(grad.to(device)))[0],
+        torch.autograd.grad(expected, exact, grad)[0],
+    )
+
+
+def test_pooling_ignores_nan_where_there_is_no_edge(device):
+    features = torch.tensor([[[1.0, 2, torch.nan]]], device=device, requires_grad=True)
+    values, _ = warpbox.flex_pool(features, torch.tensor([[[0, -1], [1, -1]]], device=device))
+    values.backward(values.new_tensor([[[3, torch.nan]]]))
+    assert (values.tolist(), features.grad.tolist()) == ([[[2, 0]]], [[[0, 3, 0]]])
+
+
 def test_point_that_everyone_names(device):
     arguments = conv_arguments(1000, sizes=(1, 3, 2, 4, 4))
     arguments["neighbors"].zero_()
