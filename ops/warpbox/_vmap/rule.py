@@ -1,3 +1,4 @@
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,21 +10,28 @@ Rule = Callable[..., Any]
 
 
 def rule(name: str, as_given: Sequence[str] = ()) -> Callable[[Rule], Rule]:
-    """Registers a rule that gets every argument, with the mapped dimension first in each tensor.
+    """Registers a rule that gets every argument by name, each tensor with the mapped dim first.
 
     A tensor that is not mapped is expanded to have that dimension, unless `as_given` names it.
+    A rule that cannot take the operator's arguments fails here, at import.
     """
     parameters = getattr(ops, name).default._schema.arguments
+    defaults = {parameter.name: parameter.default_value for parameter in parameters}
 
     def register(function: Rule) -> Rule:
+        by_position = inspect.getfullargspec(function).varargs is not None
+        if not by_position:
+            inspect.signature(function).bind(**defaults)
+
         def batched(info: Any, dims: Sequence[Any], *given: Any) -> tuple[Any, Any]:
-            arguments = [*given, *(rest.default_value for rest in parameters[len(given) :])]
-            for place, (value, dim) in enumerate(zip(given, dims, strict=True)):
+            arguments = dict(defaults)
+            for key, value, dim in zip(defaults, given, dims, strict=False):
                 if isinstance(value, Tensor) and dim is not None:
-                    arguments[place] = value.movedim(dim, 0)
-                elif isinstance(value, Tensor) and parameters[place].name not in as_given:
-                    arguments[place] = value.expand(info.batch_size, *value.shape)
-            result = function(*arguments)
+                    value = value.movedim(dim, 0)
+                elif isinstance(value, Tensor) and key not in as_given:
+                    value = value.expand(info.batch_size, *value.shape)
+                arguments[key] = value
+            result = function(*arguments.values()) if by_position else function(**arguments)
             if isinstance(result, Tensor):
                 return result, 0
             return tuple(result), tuple(None if part is None else 0 for part in result)
@@ -34,10 +42,11 @@ def rule(name: str, as_given: Sequence[str] = ()) -> Callable[[Rule], Rule]:
     return register
 
 
-def folded(operator: Rule, *arguments: Any) -> Any:
+def folded(operator: Rule, **arguments: Any) -> Any:
     """Calls an operator with the mapped dimension merged into each tensor's own first one."""
-    sizes = arguments[0].shape[:2]
-    result = operator(*(a.flatten(0, 1) if isinstance(a, Tensor) else a for a in arguments))
+    tensors = {key: value for key, value in arguments.items() if isinstance(value, Tensor)}
+    sizes = next(iter(tensors.values())).shape[:2]
+    result = operator(**arguments | {key: value.flatten(0, 1) for key, value in tensors.items()})
     if isinstance(result, Tensor):
         return result.unflatten(0, sizes)
     return [part.unflatten(0, sizes) for part in result]
