@@ -3,20 +3,28 @@
 import torch
 from torch import Tensor
 
+from warpbox._numbers import PerChannel, number, per_channel
+from warpbox._numpy import explains_arrays
 
+_ops = torch.ops.warpbox
+
+
+@explains_arrays
 def hflip(images: Tensor, where: Tensor | None = None) -> Tensor:
     """Mirrors `[..., H, W]` images of any dtype left to right, keeping their memory layout.
 
     `where` is a bool `[N]` that chooses samples along the first dimension. The rest are copied.
     """
-    return torch.ops.warpbox.hflip(images, where)
+    return _ops.hflip(images, where)
 
 
+@explains_arrays
 def vflip(images: Tensor, where: Tensor | None = None) -> Tensor:
     """`hflip`, but top to bottom."""
-    return torch.ops.warpbox.vflip(images, where)
+    return _ops.vflip(images, where)
 
 
+@explains_arrays
 def scale(
     x: Tensor,
     scale: float = 1.0,
@@ -29,37 +37,76 @@ def scale(
     """`scale * x + bias`, or `scale * (x + bias)`, then an activation and a cast, in one pass.
 
     Args:
-        scale, bias, negative_slope: Numbers. A tensor is refused, since it would get no gradient.
+        scale, bias, negative_slope: Python or NumPy numbers. A tensor is refused, since it would
+            get no gradient.
         activation: "none", "relu", "relu6" or "leaky_relu".
         dtype: By default that of `x`, or float32 for integers. An integer dtype rounds half to
             even and saturates, with NaN as 0.
     """
-    return torch.ops.warpbox.scale(
-        x, scale, bias, bias_after_scale, activation, negative_slope, dtype
-    )
+    if not isinstance(scale, (float, int)):
+        scale = number("scale", "scale", scale)
+    if not isinstance(bias, (float, int)):
+        bias = number("scale", "bias", bias)
+    if not isinstance(negative_slope, (float, int)):
+        negative_slope = number("scale", "negative_slope", negative_slope)
+    return _ops.scale(x, scale, bias, bias_after_scale, activation, negative_slope, dtype)
 
 
+@explains_arrays
 def flip_normalize(
     images: Tensor,
-    mean: list[float],
-    std: list[float],
-    hflip: Tensor | None = None,
-    vflip: Tensor | None = None,
+    mean: PerChannel,
+    std: PerChannel,
+    hflip: Tensor | bool | None = None,
+    vflip: Tensor | bool | None = None,
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
 ) -> Tensor:
     """Flips, divides uint8 by 255, normalises, casts and lays out a batch in one pass.
 
     Args:
-        images: `[N, C, H, W]`, uint8 or floating-point, in any layout.
-        mean, std: A number for each channel.
-        hflip, vflip: Bool `[N]`: the samples to flip. None flips none.
+        images: `[N, C, H, W]` or one `[C, H, W]`, uint8 or floating-point, in any layout.
+        mean, std: One number, or one for each channel: as numbers, an array, or a tensor that
+            needs no gradient. For uint8 they are those of the images divided by 255.
+        hflip, vflip: Whether to flip all samples, or a bool `[N]` that chooses some.
         dtype: A floating-point dtype.
         channels_last: The layout of the result, which is otherwise contiguous.
     """
-    return torch.ops.warpbox.flip_normalize(images, mean, std, hflip, vflip, dtype, channels_last)
+    if isinstance(hflip, bool):
+        hflip = images.new_ones((), dtype=torch.bool) if hflip else None
+    if isinstance(vflip, bool):
+        vflip = images.new_ones((), dtype=torch.bool) if vflip else None
+    # The operator would take a Parameter in a list for a number. A sum is the quickest test.
+    if not (
+        isinstance(mean, (list, tuple))
+        and isinstance(std, (list, tuple))
+        and isinstance(sum(mean) + sum(std), (float, int))
+    ):
+        mean = per_channel("flip_normalize", "mean", mean)
+        std = per_channel("flip_normalize", "std", std)
+        if isinstance(mean, Tensor) or isinstance(std, Tensor):
+            wide = torch.promote_types(images.dtype, torch.promote_types(dtype, torch.float32))
+            flipped = _ops.flip_normalize(images, [0.0], [1.0], hflip, vflip, wide, channels_last)
+            return _normalize(flipped, mean, std, images.dtype == torch.uint8).to(dtype)
+    return _ops.flip_normalize(images, mean, std, hflip, vflip, dtype, channels_last)
 
 
+def _normalize(images: Tensor, mean: PerChannel, std: PerChannel, from_uint8: bool) -> Tensor:
+    """For statistics that the host cannot read, so that the device must check them."""
+    both = torch.stack(
+        [
+            torch.as_tensor(part, dtype=images.dtype, device=images.device).expand(images.shape[-3])
+            for part in (mean, std)
+        ]
+    )
+    torch._assert_async(both[1].ne(0).all(), "warpbox.flip_normalize: std must not hold a 0")
+    if from_uint8:
+        message = "warpbox.flip_normalize: divide mean and std by 255, as uint8 images are"
+        torch._assert_async(both.abs().gt(4).any().logical_not(), message)
+    return (images - both[0, :, None, None]) / both[1, :, None, None]
+
+
+@explains_arrays
 def to_image2d(x: Tensor) -> Tensor:
     """Packs `[N, C, H, W]` into the RGBA texture of mobile runtimes, `[N·H, W·⌈C/4⌉, 4]`.
 
@@ -76,6 +123,7 @@ def to_image2d(x: Tensor) -> Tensor:
     return lanes_last.contiguous().view(count * height, blocks * width, 4)
 
 
+@explains_arrays
 def from_image2d(image: Tensor, shape: list[int]) -> Tensor:
     """Unpacks what `to_image2d` made of a tensor of this `[N, C, H, W]` shape."""
     if len(shape) != 4:

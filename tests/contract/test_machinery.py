@@ -12,6 +12,7 @@ from tests.contract.row import outputs_of, split
 from tests.contract.table import ROWS, differentiable_rows, every_row
 from tests.support import assert_near, assert_same, second_dim_last, torchscript
 from warpbox._aot_guard import MISNUMBERS_DTYPES
+from warpbox._vmap.rule import rule
 
 pytestmark = pytest.mark.machinery
 
@@ -123,6 +124,28 @@ def test_compiled_autograd(row):
         assert_same(tuple(leaf.grad for leaf in leaves), expected)
 
 
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [{"hflip": True}, {"vflip": True}, {}, {"hflip": True, "vflip": True}],
+        [{"std": [1.0, 2.0]}, {"std": [2.0, 1.0]}, {"std": [2.0]}],
+    ],
+    ids=["tensors", "numbers"],
+)
+def test_compiled_autograd_tells_calls_apart(device, calls):
+    images, grad = torch.rand(2, 3, 2, 4, 4, device=device)
+    compiler = torch.compile(backend="aot_eager", fullgraph=True)
+    for options in calls:
+        leaf = images.clone().requires_grad_()
+        out = warpbox.flip_normalize(leaf, **{"mean": [0.0], "std": [1.0]} | options)
+        with compiled_autograd._enable(compiler):
+            out.backward(grad)
+        dims = [dim for name, dim in (("hflip", -1), ("vflip", -2)) if name in options]
+        assert_near(
+            leaf.grad, grad.flip(dims) / grad.new_tensor(options.get("std", [1]))[:, None, None]
+        )
+
+
 @every_row
 def test_export_with_dynamic_sizes(device, row):
     tensors, constants = split(row.make(23, device))
@@ -164,3 +187,8 @@ def test_vmap_needs_no_loop(device, row):
             torch._C._functorch._set_vmap_fallback_enabled(True)
         for result, expected in zip(actual, zip(*map(evaluate, each), strict=True), strict=True):
             assert_near(result, torch.stack(expected))
+
+
+def test_batching_rule_that_lacks_an_argument_fails_at_import():
+    with pytest.raises(TypeError, match="'where'"):
+        rule("hflip")(lambda images: images)

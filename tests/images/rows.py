@@ -80,8 +80,13 @@ ROWS = [
         result_dtype=lambda _: torch.float64,
         bad=(
             Bad(
-                lambda _: {"mean": [0.5]},
-                "mean must have a number for each of 3 channels, but got [0.5]",
+                lambda _: {"mean": [0.5, 0.5]},
+                "mean must be one number, or one for each of 3 channels, but got [0.5, 0.5]",
+            ),
+            Bad(
+                lambda a: {"images": a["images"].movedim(1, -1)},
+                "images must have shape [N, C, H, W] or [C, H, W], but got [4, 5, 5, 3], which "
+                "looks like [..., H, W, C]. Pass images.movedim(-1, -3)",
             ),
             Bad(lambda _: {"std": [1.0, 0.0, 1.0]}, "std must not hold a 0, but got [1, 0, 1]"),
             Bad(lambda a: {"vflip": a["vflip"][:1]}, "vflip must have shape [4], but got [1]"),

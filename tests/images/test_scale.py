@@ -1,5 +1,6 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -84,6 +85,49 @@ def test_wide_integers_are_computed_in_float64(device):
     assert warpbox.scale(x, 0.5, dtype=torch.int32).tolist() == [2, 2, 2**29 + 1]
 
 
+@pytest.mark.parametrize("target", INTEGERS[4:], ids=dtype_id)
+@pytest.mark.parametrize(
+    ("source", "value", "factor"),
+    [
+        (torch.int16, 32767, 1001),
+        (torch.uint16, 65535, 1001),
+        (torch.uint8, 255, 1_000_001),
+        (torch.int8, 127, 1_000_001),
+        (torch.float16, 2047, 100_001),
+        (torch.bfloat16, 255, 1_000_001),
+        (torch.float32, 2**24 - 1, 3),
+    ],
+    ids=str,
+)
+def test_wide_integer_results_are_exact(device, source, value, factor, target):
+    x = torch.full((37,), value).to(source).to(device)
+    assert warpbox.scale(x, factor, 2, dtype=target).tolist() == [value * factor + 2] * 37
+
+
+@pytest.mark.parametrize("target", [torch.int16, torch.int32], ids=dtype_id)
+def test_rows_and_planes_of_several_buffers(device, target):
+    x = torch.randint(256, (3, 5, 2603), dtype=torch.uint8).to(device)[:, 1:, 3:]
+    assert_same(warpbox.scale(x, 3, -7, dtype=target), x.to(target) * 3 - 7)
+
+
+@pytest.mark.parametrize("number", [np.float32, np.float16, np.int64, np.uint8, np.array])
+@pytest.mark.parametrize("name", ["scale", "bias", "negative_slope"])
+def test_numpy_numbers(device, name, number):
+    x = torch.randn(9, device=device)
+    assert_same(
+        warpbox.scale(x, activation="leaky_relu", **{name: number(2)}),
+        reference.scale(x, activation="leaky_relu", **{name: 2}),
+    )
+
+
+@pytest.mark.machinery
+def test_numpy_number_in_a_compiled_graph(device):
+    x = torch.randn(9, device=device)
+    compiled = torch.compile(warpbox.scale, backend="aot_eager", fullgraph=True)
+    for factor in (2, 3):
+        assert_same(compiled(x, np.float32(factor)), x * factor)
+
+
 @given(data=st.data(), dtype=st.sampled_from([torch.uint8, *FLOATS]))
 def test_any_shape_and_strides(device, data, dtype):
     shape = data.draw(st.lists(st.sampled_from([1, 2, 3, 19]), max_size=4))
@@ -111,9 +155,7 @@ def test_gradient_through_a_cast(device, activation):
 
 @pytest.mark.parametrize("name", ["scale", "bias", "negative_slope"])
 def test_learnable_number_is_refused(name):
-    with pytest.raises(
-        RuntimeError, match=f"Expected a value of type 'number' for argument '{name}'"
-    ):
+    with pytest.raises(RuntimeError, match=f"{name} must be a constant, as it gets no gradient"):
         warpbox.scale(torch.ones(2), **{name: torch.nn.Parameter(torch.tensor(2.0))})
 
 

@@ -1,4 +1,4 @@
-"""A broken installation says what to run."""
+"""A broken installation, or a likely mistake, gets a message that says what to do."""
 
 import os
 import runpy
@@ -10,6 +10,10 @@ from pathlib import Path
 import pytest
 import torch
 
+import warpbox
+from tests.contract.row import split
+from tests.images.rows import ROWS as IMAGE_ROWS
+from tests.points.rows import ROWS as POINT_ROWS
 from warpbox import _library
 
 SETUP = Path(__file__).parents[2] / "setup.py"
@@ -49,3 +53,34 @@ def test_self_check():
         command, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     )
     assert report.count(" ok\n") == 4
+
+
+def test_version_is_the_packages():
+    assert f'\nversion = "{warpbox.__version__}"\n' in SETUP.with_name("pyproject.toml").read_text()
+
+
+@pytest.mark.parametrize("row", IMAGE_ROWS + POINT_ROWS, ids=str)
+def test_numpy_array_in_place_of_any_tensor(row):
+    arguments = row.arguments(5)
+    for name, tensor in split(arguments)[0].items():
+        with pytest.raises(TypeError, match=rf"{row.name}: {name} .* torch\.from_numpy\({name}\)"):
+            row.function(**arguments | {name: tensor.numpy()})
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        warpbox.to_image2d,
+        lambda array: warpbox.from_image2d(array, [1, 4, 2, 3]),
+        lambda array: warpbox.sample_points(array, 1),
+        lambda array: warpbox.flip_normalize(array, 0, 1, hflip=True),
+    ],
+)
+def test_numpy_array_given_to_a_plain_function(call):
+    with pytest.raises(TypeError, match="but got a NumPy array"):
+        call(torch.ones(2, 3, 4).numpy())
+
+
+def test_numpy_mean_is_not_blamed_for_another_mistake():
+    with pytest.raises(RuntimeError, match="images must be uint8"):
+        warpbox.flip_normalize(torch.ones(1, 2, 2).int(), torch.ones(1).numpy(), 1)

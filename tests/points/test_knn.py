@@ -94,6 +94,17 @@ def test_deep_tree(device):
     assert_exact(device, torch.randn(1, 3, 2200) ** 3, 2, query=torch.randn(1, 3, 40))
 
 
+def test_queries_for_several_turns_and_blocks(device):
+    assert_exact(device, torch.randn(2, 3, 90), 3, query=torch.randn(2, 3, 333))
+
+
+def test_points_that_are_all_about_as_far_from_the_query(device):
+    """Nothing can be pruned for queries on a circle's axis, which is slow but still exact."""
+    angles = torch.linspace(0, 6.28, 500)
+    circle = torch.stack([angles.cos(), angles.sin(), 0 * angles])[None]
+    assert_exact(device, circle, 3, query=torch.rand(1, 1, 40) * torch.tensor([[0], [0], [1]]))
+
+
 def test_many_equal_points_are_not_compared_pairwise():
     """Half a million squared comparisons would outlast any test run."""
     points = torch.zeros(1, 3, 500_000)
@@ -151,7 +162,57 @@ def test_sampling_packed_clouds(device):
     assert_same(first, second)
 
 
+@pytest.mark.parametrize(
+    ("ratio", "counts"),
+    [
+        (0.25, [1, 3, 25]),
+        (0.07, [1, 1, 7]),
+        (np.float32(0.5), [1, 5, 50]),
+        (0, [0] * 3),
+        (1, [2, 9, 100]),
+    ],
+)
+def test_sampling_a_share_of_each_cloud(device, ratio, counts):
+    batch = torch.tensor([0] * 2 + [1] * 9 + [2] * 100, device=device)
+    distances = torch.rand(1, 2, 111, device=device)
+    drawn = warpbox.sample_points(distances, batch=batch, ratio=ratio)
+    assert batch[drawn[0]].bincount(minlength=3).tolist() == counts
+    assert warpbox.sample_points(distances[..., 11:], ratio=ratio).shape == (1, counts[2])
+
+
+@pytest.mark.parametrize("count", [0.25, 1.0, np.float32(0.25), torch.tensor(0.25)], ids=repr)
+@pytest.mark.parametrize("packed", [False, True])
+def test_fractional_count_points_to_ratio(device, count, packed):
+    batch = torch.zeros(8, dtype=torch.int64, device=device) if packed else None
+    with pytest.raises(ValueError, match=r"count must be an integer, .* pass ratio="):
+        warpbox.sample_points(torch.rand(1, 2, 8, device=device), count, batch)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "one of count and ratio"),
+        ({"count": 1, "ratio": 0.5}, "one of count and ratio"),
+        ({"ratio": 25}, r"ratio must lie in \[0, 1\], but got 25"),
+        ({"ratio": torch.nan}, "ratio must lie in"),
+    ],
+)
+def test_sampling_needs_a_count_or_a_ratio(options, message):
+    with pytest.raises(ValueError, match=message):
+        warpbox.sample_points(torch.rand(1, 2, 8), **options)
+
+
+@pytest.mark.machinery
+def test_sampling_a_share_compiles_for_all_sizes():
+    def sample(distances):
+        return warpbox.sample_points(distances, ratio=0.25)
+
+    compiled = torch.compile(sample, backend="aot_eager", fullgraph=True, dynamic=True)
+    assert [compiled(torch.rand(2, 3, size)).shape[1] for size in (8, 21)] == [2, 6]
+
+
 def test_sampling_can_be_scripted():
+    assert torchscript().script(warpbox.sample_points)(torch.rand(1, 2, 9), ratio=0.5).numel() == 5
     assert torchscript().script(warpbox.sample_points)(torch.rand(1, 2, 3), 3).tolist() == [
         [0, 1, 2]
     ]

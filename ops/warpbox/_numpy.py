@@ -1,0 +1,34 @@
+"""A readable error for NumPy arrays that are passed in place of tensors."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def explains_arrays(function: F) -> F:
+    """Looks for an array only once a call has failed, so that good calls pay for no checks."""
+    parameters = inspect.signature(function).parameters
+    tensors = [name for name, each in parameters.items() if "Tensor" in str(each.annotation)]
+
+    def explained(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except (RuntimeError, AttributeError):
+            given = dict(zip(parameters, args, strict=False)) | kwargs
+            for name in tensors:
+                if isinstance(given.get(name), np.ndarray):
+                    raise TypeError(
+                        f"warpbox.{function.__name__}: {name} must be a tensor, but got a NumPy "
+                        f"array. Pass torch.from_numpy({name}), which copies nothing"
+                    ) from None
+            raise
+
+    # torch.compile keeps a few graphs for each code object, so functions must not share one.
+    explained.__code__ = explained.__code__.replace(co_name=function.__name__)
+    explained.__prepare_scriptable__ = lambda: function  # type: ignore[attr-defined]
+    return cast(F, functools.update_wrapper(explained, function))
