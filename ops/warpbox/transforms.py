@@ -1,11 +1,12 @@
 """Random flips for `torchvision.transforms.v2` pipelines. This module alone needs torchvision."""
 
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
 import PIL.Image
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import keystr, tree_leaves_with_path, tree_map_only
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -14,6 +15,9 @@ from warpbox.images import hflip, vflip
 __all__ = ["RandomHorizontalFlip", "RandomVerticalFlip"]
 
 _PIXELS = (Tensor, tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
+_GEOMETRIC = (tv_tensors.TVTensor, PIL.Image.Image)
+_GEOMETRIC_KEYS = ("bbox", "bboxes", "boxes", "keypoints", "masks")
+_BATCH_DIMS = {tv_tensors.Mask: "NHW", tv_tensors.Video: "NTCHW"}  # and otherwise NCHW
 
 
 class _TensorFlip(nn.Module):
@@ -26,7 +30,9 @@ class _TensorFlip(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         where: Tensor | None = None
         if self.per_sample:
-            where = (torch.rand(images.shape[0]) < self.p).to(images.device)
+            if images.dim() < 4:
+                raise ValueError(f"per_sample takes a batch [N, C, H, W], but got {images.shape}")
+            where = (torch.rand(images.shape[0]) < self.p).to(images.device, non_blocking=True)
         elif bool(torch.rand(1) >= self.p):
             return images
         return hflip(images, where) if self.horizontal else vflip(images, where)
@@ -55,11 +61,9 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
             return super().forward(*inputs)
         packed = len(inputs) == 1 and isinstance(inputs[0], tuple | list)
         images, *others = inputs[0] if packed else inputs
-        if type(images) not in _PIXELS or images.dim() < 3:
-            got = list(images.shape) if isinstance(images, Tensor) else type(images).__name__
-            raise ValueError(
-                f"{self._name()}: per_sample takes a batch [N, ..., H, W], but got {got}"
-            )
+        self._check_batch(images)
+        for other in others:
+            self._check_targets(other, images)
         where = torch.rand(len(images)) < self.p
         outputs = self._flip(images, where), *(self._flip_targets(other, where) for other in others)
         return outputs if others or packed else outputs[0]
@@ -67,11 +71,8 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
     def __prepare_scriptable__(self) -> nn.Module:
         return _TensorFlip(self._horizontal, self.p, self.per_sample)
 
-    def _name(self) -> str:
-        return f"warpbox.transforms.{type(self).__name__}"
-
     def _flip(self, pixels: Tensor, where: Tensor | None = None) -> Tensor:
-        where = None if where is None else where.to(pixels.device)
+        where = None if where is None else where.to(pixels.device, non_blocking=True)
         flipped = (hflip if self._horizontal else vflip)(pixels, where).as_subclass(Tensor)
         return flipped if type(pixels) is Tensor else tv_tensors.wrap(flipped, like=pixels)
 
@@ -80,19 +81,59 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
             return targets
         if type(targets) in _PIXELS:
             return self._flip(targets, where)
-        if not isinstance(targets, list | tuple) or len(targets) != len(where):
-            got = len(targets) if isinstance(targets, list | tuple) else type(targets).__name__
-            raise ValueError(
-                f"{self._name()}: targets must be a list of {len(where)}, one for each image, "
-                f"but got {got}"
-            )
-        geometric = (tv_tensors.TVTensor, PIL.Image.Image)
         return [
-            tree_map_only(geometric, lambda part: self.transform(part, {}), target)
+            tree_map_only(_GEOMETRIC, lambda part: self.transform(part, {}), target)
             if chosen
             else target
             for target, chosen in zip(targets, where.tolist(), strict=True)
         ]
+
+    def _refuse(self, problem: str) -> NoReturn:
+        raise ValueError(f"warpbox.transforms.{type(self).__name__}: {problem}")
+
+    def _check_batch(self, pixels: Any) -> None:
+        """One image or video would have its channels or frames flipped apart."""
+        dims = _BATCH_DIMS.get(type(pixels), "NCHW")
+        if type(pixels) not in _PIXELS or pixels.dim() < len(dims):
+            shape = f" {list(pixels.shape)}" if isinstance(pixels, Tensor) else ""
+            self._refuse(
+                f"per_sample takes a batch [{', '.join(dims)}] of tensors, but got "
+                f"{type(pixels).__name__}{shape}. For one sample, leave per_sample off"
+            )
+
+    def _check_targets(self, targets: Any, images: Tensor) -> None:
+        size = tuple(images.shape[-2:])
+        if type(targets) is Tensor:
+            self._check_label("a target", targets, size)
+        elif type(targets) in _PIXELS:
+            self._check_batch(targets)
+        elif not isinstance(targets, list | tuple) or len(targets) != len(images):
+            got = len(targets) if isinstance(targets, list | tuple) else type(targets).__name__
+            self._refuse(
+                f"targets must be a list of {len(images)}, one for each image, but got {got}"
+            )
+        else:
+            for path, part in tree_leaves_with_path(targets):
+                name = f"targets{keystr(path)}"
+                if not isinstance(part, _GEOMETRIC):
+                    self._check_label(name, part, size)
+                elif (own_size := tuple(v2.functional.get_size(part))) != size:
+                    self._refuse(
+                        f"{name} must have the batch's height and width {size}, but got "
+                        f"{own_size}. Pad or resize targets with their images, or flip before that"
+                    )
+
+    def _check_label(self, name: str, label: Any, size: tuple[int, ...]) -> None:
+        """What is not a tv_tensor is left as it is, which is wrong for boxes and masks."""
+        shape = label.shape if isinstance(label, Tensor | np.ndarray) else ()
+        by_shape = len(shape) > 2 or (len(shape) == 2 and (shape == size or shape[1] == 4))
+        by_key = label is not None and any(f"[{key!r}]" in name for key in _GEOMETRIC_KEYS)
+        if by_shape or by_key:
+            self._refuse(
+                f"{name} looks like boxes, masks or keypoints, but a plain {type(label).__name__} "
+                "would be left unflipped. Wrap it in tv_tensors.BoundingBoxes, Mask or KeyPoints. "
+                "If it holds labels, leave it out of the call"
+            )
 
 
 class RandomHorizontalFlip(_RandomFlip, v2.RandomHorizontalFlip):  # type: ignore[misc]

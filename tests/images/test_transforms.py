@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import PIL.Image
 import pytest
 import torch
@@ -13,6 +14,7 @@ from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from examples import voc
+from tests.images import reference
 from tests.support import assert_same, torchscript
 from warpbox import transforms
 
@@ -113,14 +115,86 @@ def test_scripted(name, per_sample):
         )
 
 
-def test_per_sample_refuses_what_is_no_batch():
+@both_flips
+@pytest.mark.parametrize(
+    ("kind", "shape", "batch"),
+    [
+        (torch.clone, (6, 9), "N, C, H, W"),
+        (torch.clone, (3, 6, 9), "N, C, H, W"),
+        (tv_tensors.Image, (3, 6, 9), "N, C, H, W"),
+        (tv_tensors.Video, (5, 3, 6, 9), "N, T, C, H, W"),
+        (tv_tensors.Mask, (6, 9), "N, H, W"),
+    ],
+)
+def test_per_sample_refuses_one_sample(device, name, kind, shape, batch):
+    with pytest.raises(ValueError, match=rf"takes a batch \[{batch}\].* leave per_sample off"):
+        getattr(transforms, name)(per_sample=True)(kind(pixels(*shape).to(device)))
+
+
+def test_scripted_per_sample_refuses_one_image():
+    flip = torchscript().script(transforms.RandomHorizontalFlip(per_sample=True))
+    with pytest.raises(torch.jit.Error, match="takes a batch"):
+        flip(pixels(3, 6, 9))
+
+
+def test_per_sample_flips_whole_videos_with_their_masks(device):
+    videos, masks = pixels(12, 4, 3, 6, 9), pixels(12, 6, 9)
     flip = transforms.RandomHorizontalFlip(per_sample=True)
-    with pytest.raises(ValueError, match=r"takes a batch \[N, ..., H, W\], but got \[6, 9\]"):
-        flip(pixels(6, 9))
-    with pytest.raises(
-        ValueError, match="targets must be a list of 3, one for each image, but got 1"
-    ):
-        flip(pixels(3, 1, 6, 9), [target()])
+    inputs = tv_tensors.Video(videos.to(device)), tv_tensors.Mask(masks.to(device))
+    results = seeded(0, flip, *inputs)[0]
+    chosen = seeded(0, torch.rand, 12)[0] < 0.5
+    for result, original in zip(results, (videos, masks), strict=True):
+        assert_same(result.as_subclass(torch.Tensor), reference.hflip(original, chosen))
+
+
+def refused(device, targets, message):
+    """Whatever the draw: with p=0 nothing would be flipped."""
+    flip = transforms.RandomHorizontalFlip(p=0, per_sample=True)
+    with pytest.raises(ValueError, match=message):
+        flip(pixels(3, 1, 6, 9).to(device), targets)
+
+
+def test_per_sample_needs_a_target_for_each_image(device):
+    refused(device, [target()], "targets must be a list of 3, one for each image, but got 1")
+    refused(device, tv_tensors.Image(pixels(3, 6, 9)), "takes a batch")
+
+
+@pytest.mark.parametrize("key", ["boxes", "masks", "points"])
+def test_per_sample_refuses_targets_on_another_canvas(device, key):
+    targets = [target(), target(), target() | {key: target((6, 7))[key]}]
+    refused(device, targets, rf"targets\[2\]\['{key}'\] must have .* \(6, 9\), but got \(6, 7\)")
+
+
+@pytest.mark.parametrize(
+    "targets",
+    [
+        pixels(3, 6, 9),
+        torch.rand(3, 2, 4),
+        [pixels(6, 9)] * 3,
+        [torch.rand(2, 4)] * 3,
+        [(np.zeros((2, 4)), 1)] * 3,
+        [{"boxes": torch.rand(2, 5)}] * 3,
+        [{"boxes": [[0, 0, 1, 1]]}] * 3,
+        [{"instances": pixels(2, 6, 9)}] * 3,
+        [{"keypoints": torch.rand(5, 2)}] * 3,
+    ],
+)
+def test_per_sample_refuses_plain_boxes_and_masks(device, targets):
+    refused(device, targets, "Wrap it in tv_tensors.BoundingBoxes, Mask or KeyPoints")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        torch.arange(3),
+        torch.eye(3, 10),
+        ["cat", "dog", "cat"],
+        [{"labels": torch.arange(4), "area": torch.rand(4), "image_id": 7, "masks": None}] * 3,
+    ],
+)
+def test_per_sample_passes_labels_on(device, labels):
+    flip = transforms.RandomHorizontalFlip(p=1, per_sample=True)
+    assert_same_tree(flip(pixels(3, 1, 6, 9).to(device), labels)[1], labels)
 
 
 class Photographs:
@@ -160,6 +234,9 @@ def test_data_loader_workers(request, source):
         assert_same_tree(ours, theirs)
 
 
-def test_importing_warpbox_leaves_torchvision_alone():
-    check = "import sys, warpbox; sys.exit('torchvision' in sys.modules)"
+def test_submodules_are_imported_on_first_use():
+    check = (
+        "import sys, warpbox; warpbox.gpumat.GpuMat; assert 'torchvision' not in sys.modules;"
+        "warpbox.transforms.RandomHorizontalFlip; assert not hasattr(warpbox, 'transform')"
+    )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
