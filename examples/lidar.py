@@ -38,8 +38,12 @@ def read(path: Path) -> Scene:
             xyz, label = arrays["xyz"].astype(np.float64), arrays["label"]
         if label.ndim != 1 or xyz.shape != (len(label), 3) or not np.isfinite(xyz).all():
             raise ValueError(f"got shapes {xyz.shape} and {label.shape}")
-    except (KeyError, ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise SystemExit(f"{path} must hold a finite xyz [N, 3] and a label [N]: {error}") from None
+        if not (found := set(label.tolist())) or not found <= {0, 1}:
+            raise ValueError(f"got the labels {sorted(found)[:8]}")
+    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise SystemExit(
+            f"{path} must hold a finite xyz [N, 3] and a label [N], 1 for ground or 0: {error}"
+        ) from None
     return Scene(
         path.stem, torch.from_numpy(xyz - xyz.mean(0)).float().T, torch.from_numpy(label == 1)
     )

@@ -1,6 +1,8 @@
 """Labelled images: read from a folder in the Pascal VOC layout, or generated."""
 
+import glob
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +10,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import torch
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+SIDES = ("width", "height")
+IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+LAYOUT_FOLDERS = ("annotations", "images", "jpegimages")
 COLOURS = {"red": (190, 90, 100), "violet": (110, 70, 170), "green": (80, 150, 110)}
 
 
@@ -24,32 +29,63 @@ class Sample:
 
 
 def load(folder: Path | None) -> list[Sample]:
-    """The samples in `folder`, or generated ones. Exits with a message if they cannot be read."""
+    """The samples under `folder`, or generated ones. Exits with a message if one is unreadable."""
     if folder is None:
         return [generate(seed) for seed in range(300)]
-    images = {path.stem: path for path in folder.glob("JPEGImages/*")}
+    # Unlike Path.rglob, this follows links to folders and skips hidden files.
+    files = sorted(map(Path, glob.glob("**/*.*", root_dir=folder, recursive=True)))  # noqa: PTH207
+    images = defaultdict(list)
+    for path in files:
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            images[path.stem].append(path)
     samples = []
-    for path in sorted(folder.glob("Annotations/*.xml")):
+    for path in (path for path in files if path.suffix.lower() == ".xml"):
         try:
-            if path.stem not in images:
-                raise ValueError("JPEGImages has no image of that name")
-            samples.append(Sample(path.stem, partial(open_rgb, images[path.stem]), *read(path)))
-        except (ValueError, ElementTree.ParseError) as error:
-            raise SystemExit(f"{path}: {error}") from None
+            root = ElementTree.parse(folder / path).getroot()
+            if images[path.stem] or root.find("{*}object") is not None:  # and not some other XML
+                samples.append(
+                    read(name_of(path), root, folder / image_of(path, images[path.stem]))
+                )
+        except (ValueError, LookupError, ElementTree.ParseError) as error:
+            raise SystemExit(f"{folder / path}: {error}") from None
     if not any(sample.labels for sample in samples):
-        raise SystemExit(f"{folder} has no boxes in Annotations/*.xml")
+        raise SystemExit(f"{folder} has no .xml file with boxes")
     return samples
 
 
-def open_rgb(path: Path) -> Image.Image:
-    return Image.open(path).convert("RGB")
+def name_of(path: Path) -> str:
+    """Such as day1/a, for both Annotations/day1/a.xml and images/day1/a.jpg."""
+    return "/".join([*(p for p in path.parent.parts if p.lower() not in LAYOUT_FOLDERS), path.stem])
 
 
-def read(annotation: Path) -> tuple[Tensor, list[str]]:
-    objects = ElementTree.parse(annotation).findall("{*}object")
-    boxes = [[coordinate(item, corner) for corner in CORNERS] for item in objects]
+def image_of(annotation: Path, namesakes: list[Path]) -> Path:
+    """The image in the matching folder, or else at the top of the layout, or else anywhere."""
+    for name in (name_of(annotation), annotation.stem):
+        if matching := [path for path in namesakes if name_of(path) == name]:
+            namesakes = matching
+            break
+    if len(namesakes) != 1:
+        found = ", ".join(map(str, namesakes)) or "none"
+        raise ValueError(f"there must be one image named {annotation.stem}, but found {found}")
+    return namesakes[0]
+
+
+def read(name: str, annotation: ElementTree.Element, image: Path) -> Sample:
+    objects = annotation.findall("{*}object")
+    corners = [[coordinate(item, corner) for corner in CORNERS] for item in objects]
+    boxes = torch.tensor(corners).reshape(-1, 4)
     labels = [item.findtext("{*}name", "").strip() for item in objects]
-    return torch.tensor(boxes).reshape(-1, 4), labels
+    size = [annotation.findtext(f"{{*}}size/{{*}}{side}", "").strip() for side in SIDES]
+    return Sample(name, partial(open_as_annotated, image, size, boxes), boxes, labels)
+
+
+def open_as_annotated(path: Path, annotated_size: list[str], boxes: Tensor) -> Image.Image:
+    """Upright, unless the annotation's size and boxes show that its tool ignored EXIF's turn."""
+    with Image.open(path) as stored:
+        upright = ImageOps.exif_transpose(stored)
+        fits_stored = bool((boxes[:, 2:] <= torch.tensor(stored.size)).all())
+        as_stored = annotated_size == list(map(str, stored.size)) and fits_stored
+        return (stored if as_stored and upright.size != stored.size else upright).convert("RGB")
 
 
 def coordinate(item: ElementTree.Element, corner: str) -> float:

@@ -1,11 +1,15 @@
 """The examples run, for a few steps, and their readers refuse what they cannot read."""
 
 import importlib
+import json
 import re
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import ExifTags, Image
 
 from examples import lidar, voc
 
@@ -39,6 +43,27 @@ def test_retinanet_losses_equal_torchvisions(run):
         assert float(ours) == pytest.approx(float(stock), rel=1e-4)
 
 
+def test_denoise_photo(run, tmp_path):
+    report = run("denoise_photo")
+    noisy, denoised = map(float, re.findall(r"PSNR (\S+) dB", report))
+    assert denoised > noisy + 5
+    assert "shares the mat's memory: True" in report
+    assert (tmp_path / "out/denoise_photo.png").exists()
+
+
+def test_benchmarks(tmp_path):
+    """A few small rows, which need no compiler."""
+    rows = ["hflip 3 × 16 × 16", "knn 1,000 uniform, k=8", "interfaces: box_iou with backward"]
+    saved = tmp_path / "results.json"
+    options = ["|".join(f"^{row}$" for row in rows), "--rounds", "1", "--json", saved]
+    report = subprocess.check_output(
+        [sys.executable, "-m", "benchmarks", *options], text=True, cwd=Path(__file__).parents[2]
+    )
+    results = json.loads(saved.read_text())["results"]
+    assert [result["name"] for result in results] == rows
+    assert all(result["peer_seconds"] and result["name"] in report for result in results)
+
+
 def annotation(folder, xmin):
     corners = f"<xmin>{xmin}</xmin><ymin>2</ymin><xmax>30</xmax><ymax>40</ymax>"
     part = "<part><name>head</name><bndbox><xmin>9</xmin></bndbox></part>"
@@ -60,7 +85,85 @@ def test_voc_reader_names_a_bad_number(tmp_path):
         voc.load(annotation(tmp_path, "1,5"))
 
 
+RED = (255, 0, 0)
+
+
+def write_annotation(path, box=(10, 80, 50, 110), size=None):
+    corners = "".join(f"<{tag}>{at}</{tag}>" for tag, at in zip(voc.CORNERS, box, strict=True))
+    header = "<size><width>{}</width><height>{}</height></size>".format(*size) if size else ""
+    item = f"<object><name>cell</name><bndbox>{corners}</bndbox></object>"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"<annotation>{header}{item}</annotation>")
+
+
+@pytest.mark.parametrize(
+    ("box", "size", "opens_as"),
+    [
+        ((10, 80, 50, 110), None, (60, 120)),
+        ((10, 80, 50, 110), (60, 120), (60, 120)),
+        ((10, 80, 50, 110), (120, 60), (60, 120)),  # The box cannot lie on the stored pixels.
+        ((80, 10, 110, 50), (120, 60), (120, 60)),  # from a tool that ignores EXIF
+    ],
+)
+def test_voc_boxes_lie_on_their_objects_in_a_turned_photograph(tmp_path, box, size, opens_as):
+    upright, exif = Image.new("RGB", (60, 120)), Image.Exif()
+    upright.paste(RED, (10, 80, 50, 110))
+    exif[ExifTags.Base.Orientation] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "a.jpg", exif=exif)
+    write_annotation(tmp_path / "a.xml", box, size)
+    image = voc.load(tmp_path)[0].open_image()
+    assert image.size == opens_as
+    assert np.asarray(image.crop(box)).mean((0, 1)) == pytest.approx(RED, abs=20)
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        {"annotations/a.xml": "images/a.png", "annotations/b.XML": "images/b.JPG"},
+        {"a.xml": "a.png", "train/a.xml": "train/a.png", "train/b.1.xml": "train/b.1.png"},
+        {"Annotations/b.xml": "JPEGImages/b.png", "Annotations/day1/a.xml": "JPEGImages/a.png"},
+        {f"Annotations/{day}/a.xml": f"JPEGImages/{day}/a.png" for day in ("day1", "day2")},
+        {f"{year}/Annotations/a.xml": f"{year}/JPEGImages/a.png" for year in ("2007", "2012")},
+        {"labels/a.xml": "photos/a.png"},
+    ],
+    ids=["lower_case", "beside", "nested", "namesakes", "years", "other_names"],
+)
+def test_voc_reader_pairs_every_annotation_with_its_image(tmp_path, pairs):
+    for width, (xml, image) in enumerate(pairs.items(), 1):
+        write_annotation(tmp_path / xml, (0, 0, width, 1))
+        (tmp_path / image).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (width, 1)).save(tmp_path / image)
+    widths = [(sample.boxes[0, 2], sample.open_image().width) for sample in voc.load(tmp_path)]
+    assert sorted(widths) == [(width, width) for width in range(1, len(pairs) + 1)]
+
+
+def test_voc_reader_passes_over_masks_and_other_files(tmp_path):
+    annotation(tmp_path, 1)
+    Image.new("RGB", (5, 5), RED).save(tmp_path / "JPEGImages/a.JPG")
+    (tmp_path / "SegmentationClass").mkdir()
+    Image.new("L", (9, 9)).save(tmp_path / "SegmentationClass/a.png")
+    (tmp_path / "Annotations/._a.xml").write_bytes(b"\0\5")
+    (tmp_path / "project.xml").write_text("<project/>")
+    assert [sample.open_image().size for sample in voc.load(tmp_path)] == [(5, 5)]
+
+
+@pytest.mark.parametrize(("images", "found"), [([], "none"), (["a.jpg", "a.png"], "a.jpg, a.png")])
+def test_voc_reader_names_a_missing_or_ambiguous_image(tmp_path, images, found):
+    write_annotation(tmp_path / "a.xml")
+    for image in images:
+        (tmp_path / image).touch()
+    with pytest.raises(SystemExit, match=f"one image named a, but found {found}"):
+        voc.load(tmp_path)
+
+
 def test_lidar_reader_names_a_bad_scene(tmp_path):
     np.savez(tmp_path / "a.npz", xyz=np.zeros((3, 5)), label=np.zeros(5))
     with pytest.raises(SystemExit, match=r"a\.npz must hold .* got shapes \(3, 5\)"):
+        lidar.load(tmp_path)
+
+
+@pytest.mark.parametrize("label", [[1, 2, 6], ["0", "1", "1"], []], ids=["las", "text", "none"])
+def test_lidar_reader_refuses_other_labels(tmp_path, label):
+    np.savez(tmp_path / "a.npz", xyz=np.zeros((len(label), 3)), label=label)
+    with pytest.raises(SystemExit, match="1 for ground or 0: got the labels"):
         lidar.load(tmp_path)
