@@ -79,7 +79,8 @@ lint: build
 tidy/%:
 	@echo clang-tidy $* && clang-tidy --quiet $* -- -std=c++20 $(if $(filter %.cu,$*),$(DEVICE_FLAGS)) \
 	  $(INCLUDES) $(TORCH_FLAGS) -DWARPBOX_WITH_CUDA \
-	  $(if $(filter %_cpu.cpp,$*),$(if $(WIDE_VECTORS),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
+	  $(if $(filter %_cpu.cpp,$*),-include core/cpu/instructions.h \
+	    $(if $(WIDE_VECTORS),-DWARPBOX_ISA=512 -march=x86-64-v4,-DWARPBOX_ISA=128))
 
 format: $(INSTALLED)
 	ruff format

@@ -44,12 +44,12 @@ void Checks::placed(const char* name, const Tensor& tensor) const {
   fail(name, c10::str("be on ", first_->device(), " like ", first_name_), tensor.device().str());
 }
 
-void Checks::real(const char* name, const Tensor& tensor) const {
+void Checks::numeric(const char* name, const Tensor& tensor) const {
   placed(name, tensor);
-  real_dtype(name, tensor.scalar_type());
+  numeric_dtype(name, tensor.scalar_type());
 }
 
-void Checks::real_dtype(const char* name, at::ScalarType type) const {
+void Checks::numeric_dtype(const char* name, at::ScalarType type) const {
   if (kernel_dtype(type)) return;
   fail(name, "be of an integer type, float16, bfloat16, float32 or float64", dtype_name(type));
 }

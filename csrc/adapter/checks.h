@@ -28,13 +28,13 @@ class Checks {
   // For a number of points or boxes that kernels count in 32 bits.
   void fits_int32(const char* name, int64_t points) const;
 
-  void real_dtype(const char* name, at::ScalarType type) const;
+  void numeric_dtype(const char* name, at::ScalarType type) const;
   void one_dtype_of(const char* name, at::ScalarType type,
                     std::initializer_list<at::ScalarType> types) const;
 
   void placed(const char* name, const Tensor& tensor) const;
   // These three include `placed`.
-  void real(const char* name, const Tensor& tensor) const;
+  void numeric(const char* name, const Tensor& tensor) const;
   void floating(const char* name, const Tensor& tensor) const;
   void typed(const char* name, const Tensor& tensor,
              std::initializer_list<at::ScalarType> types) const;

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "core/math.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

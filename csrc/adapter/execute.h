@@ -32,10 +32,10 @@ void execute(c10::Device device, const Job& job) {
   }
   DeviceWorkspace workspace(device);
 #ifdef __x86_64__
-  if (instruction_set() == InstructionSet::kAvx512) return run(Avx512{&workspace}, job);
-  if (instruction_set() == InstructionSet::kAvx2) return run(Avx2{&workspace}, job);
+  if (instruction_set() == InstructionSet::kAvx512) return run(Avx512{{&workspace}}, job);
+  if (instruction_set() == InstructionSet::kAvx2) return run(Avx2{{&workspace}}, job);
 #endif
-  run(Portable{&workspace}, job);
+  run(Portable{{&workspace}}, job);
 }
 
 }  // namespace warpbox

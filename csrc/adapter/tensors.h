@@ -36,19 +36,29 @@ inline bool nothing_to_compute(const Tensor& tensor) {
   return tensor.is_meta() || tensor.numel() == 0;
 }
 
-// A view of the tensor's last kRank dimensions. An undefined tensor gives an absent view.
-template <int kRank>
-View<kRank> view_of(const Tensor& tensor) {
-  if (!tensor.defined()) return {};
-  // Asking for mutable data would force a copy-on-write input to be copied.
-  View<kRank> view{const_cast<void*>(tensor.const_data_ptr()),
-                   kernel_dtype(tensor.scalar_type()).value_or(DType::kUInt8)};
+// The view at `data` of the tensor's last kRank dimensions. A bool is a byte that is 0 or not.
+template <int kRank, class Data>
+View<kRank, Data> view_at(Data* data, const Tensor& tensor) {
+  const at::ScalarType type = tensor.scalar_type();
+  const std::optional<DType> dtype = kernel_dtype(type == at::kBool ? at::kByte : type);
+  TORCH_INTERNAL_ASSERT(dtype, "an operator must refuse ", type, ", which no kernel takes");
+  View<kRank, Data> view{data, *dtype};
   for (int dim = 0; dim < kRank; ++dim) {
     const int64_t source = tensor.dim() - kRank + dim;
     view.size[dim] = source < 0 ? 1 : tensor.size(source);
     view.stride[dim] = source < 0 ? 0 : tensor.stride(source);
   }
   return view;
+}
+
+// The tensor's last kRank dimensions, to read or to write. An undefined one gives an absent view.
+template <int kRank>
+View<kRank> view_of(const Tensor& tensor) {
+  return tensor.defined() ? view_at<kRank>(tensor.const_data_ptr(), tensor) : View<kRank>{};
+}
+template <int kRank>
+MutableView<kRank> mutable_view_of(const Tensor& tensor) {
+  return tensor.defined() ? view_at<kRank>(tensor.mutable_data_ptr(), tensor) : MutableView<kRank>{};
 }
 
 }  // namespace warpbox

@@ -1,6 +1,7 @@
 #include "adapter/workspace.h"
 
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/from_blob.h>
 #include <ATen/ops/mm.h>
@@ -16,9 +17,10 @@
 namespace warpbox {
 namespace {
 
-template <int kRank>
-Tensor borrow(const View<kRank>& view, c10::Device device) {
-  return at::for_blob(view.data, view.size)
+// A tensor cannot say that it is only to be read.
+template <int kRank, class Data>
+Tensor borrow(const View<kRank, Data>& view, c10::Device device) {
+  return at::for_blob(const_cast<void*>(view.data), view.size)
       .strides(at::IntArrayRef(view.stride))
       .options(at::device(device).dtype(scalar_type(view.dtype)))
       .target_device(device)
@@ -39,22 +41,22 @@ void* DeviceWorkspace::allocate_bytes(size_t bytes) {
   return blocks_.emplace_back(allocator_of(device_)->allocate(bytes)).get();
 }
 
-void DeviceWorkspace::copy(const View<3>& from, const View<3>& to) {
+void DeviceWorkspace::copy(const View<3>& from, const MutableView<3>& to) {
   borrow(to, device_).copy_(borrow(from, device_));
 }
 
-void DeviceWorkspace::multiply(const View<2>& a, const View<2>& b, const View<2>& product) {
+void DeviceWorkspace::multiply(const View<2>& a, const View<2>& b, const MutableView<2>& product) {
   Tensor out = borrow(product, device_);
   at::mm_out(out, borrow(a, device_), borrow(b, device_));
 }
 
 void DeviceWorkspace::multiply_in_full_precision(const View<2>& a, const View<2>& b,
-                                                 const View<2>& product) {
+                                                 const MutableView<2>& product) {
   const at::NoTF32Guard no_tf32;
   multiply(a, b, product);
 }
 
-void DeviceWorkspace::multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) {
+void DeviceWorkspace::multiply_add(const View<2>& a, const View<2>& b, const MutableView<2>& sum) {
   Tensor out = borrow(sum, device_);
   if (sum.dtype == a.dtype) {
     out.addmm_(borrow(a, device_), borrow(b, device_));
@@ -68,5 +70,13 @@ void DeviceWorkspace::sort(const View<1>& keys, void* sorted, int64_t* order) {
   Tensor indices = borrow(dense_view(order, DType::kInt64, keys.size[0]), device_);
   at::sort_out(values, indices, borrow(keys, device_), /*stable=*/std::optional(true), /*dim=*/0);
 }
+
+void DeviceWorkspace::parallel_for(int64_t count, int64_t grain, RangeFunction function,
+                                   const void* context) const {
+  at::parallel_for(0, count, std::max<int64_t>(grain, 1),
+                   [&](int64_t begin, int64_t end) { function(context, begin, end); });
+}
+
+int DeviceWorkspace::threads() const { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
 
 }  // namespace warpbox

@@ -18,12 +18,15 @@ class DeviceWorkspace final : public Workspace {
   explicit DeviceWorkspace(c10::Device device) : device_(device) {}
 
   void* allocate_bytes(size_t bytes) override;
-  void copy(const View<3>& from, const View<3>& to) override;
-  void multiply(const View<2>& a, const View<2>& b, const View<2>& product) override;
+  void copy(const View<3>& from, const MutableView<3>& to) override;
+  void multiply(const View<2>& a, const View<2>& b, const MutableView<2>& product) override;
   void multiply_in_full_precision(const View<2>& a, const View<2>& b,
-                                  const View<2>& product) override;
-  void multiply_add(const View<2>& a, const View<2>& b, const View<2>& sum) override;
+                                  const MutableView<2>& product) override;
+  void multiply_add(const View<2>& a, const View<2>& b, const MutableView<2>& sum) override;
   void sort(const View<1>& keys, void* sorted, int64_t* order) override;
+  void parallel_for(int64_t count, int64_t grain, RangeFunction function,
+                    const void* context) const override;
+  int threads() const override;
 
  private:
   c10::Device device_;

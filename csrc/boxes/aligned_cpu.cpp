@@ -5,8 +5,8 @@
 #include "boxes/aligned.h"
 #include "boxes/cpu_result.h"
 #include "boxes/jobs.h"
-#include "core/cpu/parallel.h"
 #include "core/cpu/read.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -72,8 +72,8 @@ class Chunk {
 
 // Calls `body(chunk, first, count)` for each chunk of `total` pairs.
 template <class Body>
-void for_each_chunk(int64_t total, const Body& body) {
-  parallel_for(ceil_div(total, kChunkPairs), kChunksPerThread, [&](int64_t begin, int64_t end) {
+void for_each_chunk(Cpu cpu, int64_t total, const Body& body) {
+  cpu.parallel_for(ceil_div(total, kChunkPairs), kChunksPerThread, [&](int64_t begin, int64_t end) {
     for (int64_t chunk = begin; chunk < end; ++chunk) {
       body(chunk, chunk * kChunkPairs, tile_extent(total, chunk * kChunkPairs, kChunkPairs));
     }
@@ -87,7 +87,7 @@ void forward(Cpu cpu, const AlignedIou& job, const Metric& metric) {
   Real only_sum = 0;
   Real* chunk_sums = job.sum && chunks > 1 ? cpu.workspace->allocate<Real>(chunks) : &only_sum;
 
-  for_each_chunk(job.pairs.count(), [&](int64_t index, int64_t first, int count) {
+  for_each_chunk(cpu, job.pairs.count(), [&](int64_t index, int64_t first, int count) {
     const Chunk<Metric> chunk(job.pairs, first, count);
     const Results<Real> terms(job.terms);
     Vector<Real> sum{};
@@ -133,9 +133,9 @@ template <class Metric, class Real = typename Metric::Real>
 }
 
 template <class Metric>
-void backward_of_each(const AlignedIouBackward& job, const Metric& metric) {
+void backward_of_each(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
-  for_each_chunk(job.pairs.count(), [&](int64_t /*chunk*/, int64_t first, int count) {
+  for_each_chunk(cpu, job.pairs.count(), [&](int64_t /*chunk*/, int64_t first, int count) {
     const auto place = [&](const auto& grad) {
       return grad ? grad.template at<Real>(first) : nullptr;
     };
@@ -150,7 +150,7 @@ template <class Metric>
 void backward_of_broadcast(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
   constexpr int64_t kEnoughTasks = 64;
-  const View<2> result = job.first_gradient();
+  const MutableView<2> result = job.first_gradient();
   const int64_t columns = result.size[0];
   const int64_t fields = result.size[1];
   const int64_t rows = job.pairs.count() / columns;
@@ -162,7 +162,7 @@ void backward_of_broadcast(Cpu cpu, const AlignedIouBackward& job, const Metric&
   const int64_t size = columns * fields;
   Real* part_sums = parts == 1 ? result.at<Real>() : cpu.workspace->allocate<Real>(parts * size);
 
-  parallel_for(parts * strips, 1, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(parts * strips, 1, [&](int64_t begin, int64_t end) {
     alignas(64) Real grads[kChunkPairs * Metric::kCoordinates];
     double sums[kChunkPairs * Metric::kCoordinates];
     const Destinations<Real> to{job.grad_boxes1 ? grads : nullptr,
@@ -202,7 +202,7 @@ void run(Cpu cpu, const AlignedIou& job) {
 
 void run(Cpu cpu, const AlignedIouBackward& job) {
   visit_metric(job.pairs.options, [&](const auto& metric) {
-    job.sums() ? backward_of_broadcast(cpu, job, metric) : backward_of_each(job, metric);
+    job.sums() ? backward_of_broadcast(cpu, job, metric) : backward_of_each(cpu, job, metric);
   });
 }
 

@@ -8,6 +8,7 @@
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
 #include "core/cuda/reduce.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -105,7 +106,7 @@ template <class Metric>
 void backward_of_broadcast(Cuda cuda, const AlignedIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
   constexpr int kLeastThreadRows = 8;
-  const View<2> result = job.first_gradient();
+  const MutableView<2> result = job.first_gradient();
   const int64_t columns = result.size[0];
   const int64_t rows = job.pairs.count() / columns;
   // A warp's worth of columns, or more where there are too few rows to keep the threads busy.

@@ -60,7 +60,7 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
   const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
   const int trailing_dims = sets ? 2 : 1;
   for (const auto& [name, boxes] : {first, second}) {
-    checks.real(name, *boxes);
+    checks.numeric(name, *boxes);
     checks.least_rank(name, *boxes, pattern, trailing_dims);
     check_coordinates(checks, {name, boxes}, pattern, is_rotated(options.format));
     if (needs_double(boxes->scalar_type())) {

@@ -10,6 +10,7 @@
 #include "boxes/slope.h"
 #include "core/array.h"
 #include "core/math.h"
+#include "core/atan2.h"
 
 namespace warpbox {
 

@@ -12,7 +12,7 @@ template <class Real>
 class Results {
  public:
   template <int kRank>
-  WARPBOX_INLINE explicit Results(const View<kRank>& view)
+  WARPBOX_INLINE explicit Results(const MutableView<kRank>& view)
       : data_(view.data), is_float_(view.dtype == DType::kFloat) {}
 
   WARPBOX_INLINE void store(int64_t first, Vector<Real> values, int64_t count) const {

@@ -37,7 +37,7 @@ __device__ __forceinline__ Real load_result(const View<kRank>& view, int64_t off
 }
 
 template <class Real, int kWidth, int kRank>
-__device__ __forceinline__ void store_results(const View<kRank>& view, int64_t offset,
+__device__ __forceinline__ void store_results(const MutableView<kRank>& view, int64_t offset,
                                               const Array<Real, kWidth>& values) {
   if (is_narrowed<Real>(view.dtype)) {
     return store_narrowed(view.template at<float>() + offset, values);

@@ -47,11 +47,11 @@ class FlatBatch {
   c10::SmallVector<Tensor, 4> copies_;
 };
 
-// A contiguous tensor with all but its last kRank - 1 dimensions merged.
+// A contiguous result with all but its last kRank - 1 dimensions merged.
 template <int kRank>
-View<kRank> merged_view(const Tensor& tensor) {
+MutableView<kRank> merged_view(const Tensor& tensor) {
   if (!tensor.defined()) return {};
-  View<kRank> view = view_of<kRank>(tensor);
+  MutableView<kRank> view = mutable_view_of<kRank>(tensor);
   view.size[0] = c10::multiply_integers(tensor.sizes().slice(0, tensor.dim() - (kRank - 1)));
   view.stride[0] = c10::multiply_integers(view.size + 1, view.size + kRank);
   return view;

@@ -117,7 +117,7 @@ struct LossArguments : BoxArguments {
     if (weight_is_mask()) {
       checks.placed("weight", weight);
     } else {
-      checks.real("weight", weight);
+      checks.numeric("weight", weight);
     }
     if (weight.dim() == std::ssize(batch) + 1) {
       checks.fail("weight", c10::str("broadcast to ", c10::SymIntArrayRef(batch)),
@@ -182,7 +182,7 @@ std::tuple<Tensor, Tensor, Tensor> box_iou_loss_backward(
   } else {
     fill_gradients(args.batch, {{grad_pred, 1}, {grad_target, 1}, {grad_weight, 0}},
                    [&](FlatBatch& batch, const auto& now) {
-                     const View<1> weights = merged_view<1>(now[2]);
+                     const MutableView<1> weights = merged_view<1>(now[2]);
                      execute(
                          grad.device(),
                          AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),

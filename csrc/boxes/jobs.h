@@ -37,7 +37,7 @@ struct PairwiseIou {
   IouOptions options;
   Batch<3> boxes1;  // [B, N, 4 or 5]
   Batch<3> boxes2;  // [B, M, 4 or 5]
-  View<3> values;   // [B, N, M]
+  MutableView<3> values;   // [B, N, M]
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIou);
 
@@ -46,8 +46,8 @@ struct PairwiseIouBackward {
   Batch<3> boxes1;       // [B, N, 4 or 5]
   Batch<3> boxes2;       // [B, M, 4 or 5]
   Batch<3> grad_values;  // [B, N, M]
-  View<3> grad_boxes1;   // [n, N, 4 or 5], or absent
-  View<3> grad_boxes2;   // [n, M, 4 or 5], or absent
+  MutableView<3> grad_boxes1;   // [n, N, 4 or 5], or absent
+  MutableView<3> grad_boxes2;   // [n, M, 4 or 5], or absent
 
   // The same job with rows and columns exchanged, so that a kernel need handle only one way round.
   WARPBOX_INLINE PairwiseIouBackward transposed() const {
@@ -75,18 +75,18 @@ struct AlignedPairs {
 struct AlignedIou {
   AlignedPairs pairs;
   bool sum;
-  View<1> terms;  // [P], or [1] for their sum
+  MutableView<1> terms;  // [P], or [1] for their sum
 };
 WARPBOX_DECLARE_KERNELS(AlignedIou);
 
 struct AlignedIouBackward {
   AlignedPairs pairs;
   Batch<1> grad_terms;       // [P]
-  View<2> grad_boxes1;       // [n, 4 or 5], or absent
-  View<2> grad_boxes2;       // [n, 4 or 5], or absent
-  View<2> grad_weight = {};  // [n, 1], or absent
+  MutableView<2> grad_boxes1;       // [n, 4 or 5], or absent
+  MutableView<2> grad_boxes2;       // [n, 4 or 5], or absent
+  MutableView<2> grad_weight = {};  // [n, 1], or absent
 
-  WARPBOX_INLINE View<2> first_gradient() const {
+  WARPBOX_INLINE MutableView<2> first_gradient() const {
     return grad_boxes1 ? grad_boxes1 : (grad_boxes2 ? grad_boxes2 : grad_weight);
   }
   WARPBOX_INLINE bool sums() const { return first_gradient().size[0] < pairs.count(); }
@@ -99,8 +99,8 @@ struct MatchBoxes {
   Batch<3> anchors;  // [B, A, 4 or 5]
   double high, low;  // numbers of the dtype `options.result`
   bool allow_low_quality;
-  View<2> matches;  // [B, A], int64
-  View<2> iou;      // [B, A]
+  MutableView<2> matches;  // [B, A], int64
+  MutableView<2> iou;      // [B, A]
 };
 WARPBOX_DECLARE_KERNELS(MatchBoxes);
 

@@ -4,8 +4,8 @@
 
 #include "boxes/cpu_tile.h"
 #include "boxes/match.h"
-#include "core/cpu/parallel.h"
 #include "core/maximum.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -24,7 +24,7 @@ class Matcher {
   static constexpr int kTileVectors = kTileAnchors / kLanes<Real>;
 
  public:
-  Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric) : job_(job), metric_(metric) {
+  Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric) : cpu_(cpu), job_(job), metric_(metric) {
     if (!job.allow_low_quality) return;
     const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
     target_ranks_ = cpu.workspace->allocate<Rank>(count);
@@ -47,7 +47,7 @@ class Matcher {
     const int64_t per_batch = ceil_div(anchors, kTileAnchors);
     const int64_t grain =
         kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.items.size[1]);
-    parallel_for(job_.anchors.items.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
+    cpu_.parallel_for(job_.anchors.items.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
       Anchors boxes;
       for (int64_t index = begin; index < end; ++index) {
         const int64_t first = index % per_batch * kTileAnchors;
@@ -127,6 +127,7 @@ class Matcher {
     }
   }
 
+  Cpu cpu_;
   MatchBoxes job_;
   Metric metric_;
   Rank* target_ranks_ = nullptr;  // [B, T]

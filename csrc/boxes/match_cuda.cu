@@ -5,6 +5,7 @@
 #include "boxes/match.h"
 #include "core/cuda/reduce.h"
 #include "core/maximum.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "boxes/cpu_tile.h"
 #include "boxes/jobs.h"
-#include "core/cpu/parallel.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -23,7 +23,7 @@ class GradientSums {
  public:
   using Real = typename Metric::Real;
 
-  GradientSums(Cpu cpu, const Batch<3>& boxes, const View<3>& grad, int64_t parts)
+  GradientSums(Cpu cpu, const Batch<3>& boxes, const MutableView<3>& grad, int64_t parts)
       : boxes_(boxes), grad_(grad), parts_(parts) {
     if (!grad_) return;
     part_size_ = grad.size[0] * grad.size[1] * Metric::kCoordinates;
@@ -63,7 +63,7 @@ class GradientSums {
   }
 
   const Batch<3>& boxes_;
-  View<3> grad_;
+  MutableView<3> grad_;
   int64_t parts_;
   int64_t part_size_ = 0;
   Real* later_parts_ = nullptr;
@@ -109,7 +109,7 @@ void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
   const auto [batches, rows, columns] = job.grad_values.items.size;
   const int64_t sets = (job.grad_boxes1 ? job.grad_boxes1 : job.grad_boxes2).size[0];
   const int64_t repeats = batches / sets;
-  const int64_t threads = min<int64_t>(thread_count(), batches * rows * columns / kPairsPerThread);
+  const int64_t threads = min<int64_t>(cpu.threads(), batches * rows * columns / kPairsPerThread);
   const int64_t parts = sets >= 4 * threads ? 1 : threads;
   const bool cut_repeats = repeats > max(rows, columns);
   const bool cut_rows = !cut_repeats && rows > columns;
@@ -118,7 +118,7 @@ void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
   const GradientSums<Metric> column_sums(cpu, job.boxes2, job.grad_boxes2, cut_columns ? 1 : parts);
 
   const int64_t grain = ceil_div(kPairsPerThread * parts, repeats * rows * columns);
-  parallel_for(sets * parts, grain, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(sets * parts, grain, [&](int64_t begin, int64_t end) {
     Tiles<Metric> tiles;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t part = task % parts;
@@ -142,7 +142,7 @@ void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
             tiles.grad_rows.clear(height);
             tiles.grad_columns.clear(width);
             differentiate_tile(metric, tiles, height, width,
-                               grad.narrowed(0, row, height).narrowed(1, column, width));
+                               grad.sliced(0, row, height).sliced(1, column, width));
             row_sums.add(metric, tiles.grad_rows, part, batch, row, height);
             column_sums.add(metric, tiles.grad_columns, part, batch, column, width);
           }

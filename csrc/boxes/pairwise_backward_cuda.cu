@@ -12,6 +12,7 @@
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
 #include "core/cuda/reduce.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

@@ -4,7 +4,7 @@
 #include "boxes/cpu_result.h"
 #include "boxes/cpu_tile.h"
 #include "boxes/jobs.h"
-#include "core/cpu/parallel.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -15,7 +15,7 @@ constexpr int64_t kPairsPerThread = 16384;
 
 // Any shape: a vector holds adjacent columns of one row.
 template <class Metric>
-void fill_by_rows(const PairwiseIou& job, const Metric& shared_metric) {
+void fill_by_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
   using Real = typename Metric::Real;
   const int64_t rows = job.values.size[1];
   const int64_t columns = job.values.size[2];
@@ -28,7 +28,7 @@ void fill_by_rows(const PairwiseIou& job, const Metric& shared_metric) {
   const int64_t tiles = job.values.size[0] * row_tiles * column_tiles;
   const int64_t grain = ceil_div(kPairsPerThread, int64_t{tile_rows} * tile_columns);
 
-  parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;  // A local copy cannot alias the stores.
     const Results<Real> values(job.values);
     BoxTile<Metric, kTileRows> row_boxes;
@@ -59,7 +59,7 @@ constexpr int kMostNarrowColumns = 3 * kLanes<Real>;
 // Short rows would leave lanes idle, so here vectors run across the ends of rows: a strip of
 // kLanes rows is exactly `columns` full vectors.
 template <class Metric>
-void fill_narrow(const PairwiseIou& job, const Metric& shared_metric) {
+void fill_narrow(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
   using Real = typename Metric::Real;
   constexpr int kStripRows = kLanes<Real>;
   const int64_t rows = job.values.size[1];
@@ -81,7 +81,7 @@ void fill_narrow(const PairwiseIou& job, const Metric& shared_metric) {
   }
 
   const int64_t grain = kPairsPerThread / kStripRows / columns;
-  parallel_for(job.values.size[0] * strips, grain, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(job.values.size[0] * strips, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;
     const Results<Real> values(job.values);
     BoxTile<Metric, kMostNarrowColumns<Real>> cycle;  // the columns, and then the first ones again
@@ -112,13 +112,13 @@ void fill_narrow(const PairwiseIou& job, const Metric& shared_metric) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const PairwiseIou& job) {
+void run(Cpu cpu, const PairwiseIou& job) {
   visit_metric(job.options, [&]<class Metric>(const Metric& metric) {
     using Real = typename Metric::Real;
     const int64_t columns = job.values.size[2];
     const bool narrow = columns < kMostNarrowColumns<Real> && columns % kLanes<Real> != 0;
-    if (narrow && job.values.size[1] >= kTileRows) return fill_narrow(job, metric);
-    fill_by_rows(job, metric);
+    if (narrow && job.values.size[1] >= kTileRows) return fill_narrow(cpu, job, metric);
+    fill_by_rows(cpu, job, metric);
   });
 }
 

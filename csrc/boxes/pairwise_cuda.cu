@@ -9,6 +9,7 @@
 #include "boxes/jobs.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

@@ -20,7 +20,7 @@ struct NonLocalMeans {
   static constexpr int kMostSearchRadius = 127;
 
   View<3> from;
-  View<3> to;
+  MutableView<3> to;
   int search_radius;
   int block_radius;
   Border border;
@@ -34,7 +34,7 @@ WARPBOX_DECLARE_KERNELS(NonLocalMeans);
 // Between sRGB, stored as BGR, and OpenCV's 8-bit Lab.
 struct ConvertLab {
   View<3> from;
-  View<3> to;
+  MutableView<3> to;
   bool to_lab;
 };
 WARPBOX_DECLARE_KERNELS(ConvertLab);

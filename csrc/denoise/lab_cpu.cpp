@@ -1,10 +1,10 @@
 // To and from Lab on the CPU.
 #include <cstdint>
 
-#include "core/cpu/parallel.h"
 #include "denoise/cpu_levels.h"
 #include "denoise/jobs.h"
 #include "denoise/lab.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -25,9 +25,9 @@ void convert_row(const ConvertLab& job, int64_t row) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const ConvertLab& job) {
+void run(Cpu cpu, const ConvertLab& job) {
   constexpr int64_t kPixelsPerThread = 4096;
-  parallel_for(job.from.size[0], kPixelsPerThread / job.from.size[1],
+  cpu.parallel_for(job.from.size[0], kPixelsPerThread / job.from.size[1],
                [&](int64_t begin, int64_t end) {
                  for (int64_t row = begin; row < end; ++row) convert_row(job, row);
                });

@@ -5,6 +5,7 @@
 #include "core/cuda/launch.h"
 #include "denoise/jobs.h"
 #include "denoise/lab.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

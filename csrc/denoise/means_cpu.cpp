@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/cpu/parallel.h"
 #include "denoise/cpu_levels.h"
 #include "denoise/formulas.h"
 #include "denoise/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -227,10 +227,10 @@ void denoise_tile(const NonLocalMeans& job, const Tiling& tiling, int64_t index,
 void run(Cpu cpu, const NonLocalMeans& job) {
   const Tiling tiling(job);
   const int64_t tiles = tiling.down * tiling.across;
-  const int64_t workers = min<int64_t>(thread_count(), tiles);
+  const int64_t workers = min<int64_t>(cpu.threads(), tiles);
   const int64_t floats = tiling.floats(job.from.size[2]);
   float* scratch = cpu.workspace->allocate<float>(workers * floats);
-  parallel_for(workers, 1, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(workers, 1, [&](int64_t begin, int64_t end) {
     for (int64_t tile = tiles * begin / workers; tile < tiles * end / workers; ++tile) {
       denoise_tile(job, tiling, tile, scratch + begin * floats);
     }

@@ -10,6 +10,7 @@
 #include "core/cuda/memory.h"
 #include "denoise/formulas.h"
 #include "denoise/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

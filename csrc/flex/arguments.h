@@ -9,6 +9,10 @@ namespace warpbox {
 
 inline View<3> point_view(const Tensor& tensor) { return view_of<3>(tensor).transposed(); }
 
+inline MutableView<3> mutable_point_view(const Tensor& tensor) {
+  return mutable_view_of<3>(tensor).transposed();
+}
+
 // An uninitialised [B, channels, points] tensor, stored point by point if `like` is.
 Tensor allocate_like(const Tensor& like, const c10::SymInt& channels, const c10::SymInt& points,
                      at::ScalarType type);

@@ -3,20 +3,21 @@
 
 #include "flex/cpu_products.h"
 #include "flex/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
 
-Tiling tiling_for(const Moments& moments, int64_t columns) {
+Tiling tiling_for(Cpu cpu, const Moments& moments, int64_t columns) {
   const int64_t per_channel = (moments.dims() + 1) * (columns + moments.graph.neighbors.size[2]);
-  return {moments.graph.batches(), moments.graph.targets(),
+  return {cpu, moments.graph.batches(), moments.graph.targets(),
           max<int64_t>(moments.channels(), 16) * per_channel};
 }
 
 template <class Real, template <class> class Matrix>
 void convolve(Cpu cpu, const Convolve& job) {
   const int dims = job.moments.dims();
-  const Tiling tiling = tiling_for(job.moments, job.out.size[2]);
+  const Tiling tiling = tiling_for(cpu, job.moments, job.out.size[2]);
   const MomentTiles<Real> moments(cpu, job.moments, tiling);
   const Matrix<Real> weights(
       cpu, dims + 1, [&](int moment) { return moment < dims ? job.theta[moment] : job.bias; });
@@ -37,7 +38,7 @@ template <class Real>
 void weight_gradient(Cpu cpu, const WeightGradient& job) {
   const auto [moment_count, channels, columns] = job.out.size;
   const int64_t padded_channels = round_up(channels, kLanes<Real>);
-  const Tiling tiling = tiling_for(job.moments, columns);
+  const Tiling tiling = tiling_for(cpu, job.moments, columns);
   const MomentTiles<Real> moments(cpu, job.moments, tiling);
   const PerThread<Real> other(cpu, tiling, kTileRows, columns);
   const PerThread<Real> sums(cpu, tiling, moment_count * padded_channels, columns);
@@ -73,7 +74,7 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
   const auto [dims, channels, columns] = job.theta.size;
   const int64_t stride = round_up(columns, kLanes<Real>);
   // All axes side by side, each in whole vectors.
-  const Tiling tiling = tiling_for(job.sums, dims * stride);
+  const Tiling tiling = tiling_for(cpu, job.sums, dims * stride);
   Real* joined = cpu.workspace->allocate<Real>(channels * dims * stride);
   std::memset(joined, 0, channels * dims * stride * sizeof(Real));
   for (int64_t axis = 0; axis < dims; ++axis) {

@@ -5,6 +5,7 @@
 #include "flex/cuda_rows.h"
 #include "flex/formulas.h"
 #include "flex/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 // `out` is [rows, (Dp + 1) · C], of the features' type or the Real that goes with it.
 template <class Stored, class Position, int kWidth>
 WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const SourceLists lists,
-                              const View<2> out) {
+                              const MutableView<2> out) {
   using Real = RealOf<Stored>;
   const RowThread<kWidth> thread(chunk, moments.channels());
   if (thread.row >= chunk.rows()) return;
@@ -57,7 +58,7 @@ WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const So
 // A warp takes one target. `products` is [rows, Dp · D], and `other` is [rows, D].
 template <class Stored, class Real = RealOf<Stored>>
 WARPBOX_KERNEL dot_kernel(const Chunk chunk, const Real* products, const View<2> other, Real sign,
-                          const View<3> out) {
+                          const MutableView<3> out) {
   const int64_t row = thread_in_grid() / kWarpSize;
   const int lane = thread_in_block() % kWarpSize;
   if (row >= chunk.rows()) return;
@@ -93,7 +94,7 @@ class MomentChunks {
   void for_each(const Body& body) const {
     chunking_.for_each([&](const Chunk& chunk) {
       gather(chunk);
-      body(chunk, scratch_.narrowed(0, 0, chunk.rows()));
+      body(chunk, scratch_.sliced(0, 0, chunk.rows()));
     });
   }
 
@@ -111,7 +112,7 @@ class MomentChunks {
   Moments moments_;
   SourceLists lists_;
   Chunking chunking_;
-  View<2> scratch_;
+  MutableView<2> scratch_;
 };
 
 // What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16, and GPUs
@@ -128,22 +129,22 @@ void run(Cuda cuda, const Convolve& job) {
   const int dims = job.moments.dims();
   const auto [channels, columns] = job.bias.size;
   const DType dtype = product_dtype(cuda, job.out.dtype);
-  const View<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
-  if (dims > 0) cuda.workspace->copy(job.theta, weights.narrowed(0, 0, dims));
-  cuda.workspace->copy(job.bias.batched(), weights.narrowed(0, dims, 1));
+  const MutableView<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
+  if (dims > 0) cuda.workspace->copy(job.theta, weights.sliced(0, 0, dims));
+  cuda.workspace->copy(job.bias.batched(), weights.sliced(0, dims, 1));
 
   const MomentChunks chunks(cuda, job.moments, dtype, columns * element_size(dtype));
   const View<2> matrix = dense_view(weights.data, weights.dtype, chunks.columns(), columns);
   const ChunkMatrix out(cuda, chunks.chunking(), job.out, dtype);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
-    out.write(chunk, [&](const View<2>& rows) { cuda.workspace->multiply(moments, matrix, rows); });
+    out.write(chunk, [&](const MutableView<2>& rows) { cuda.workspace->multiply(moments, matrix, rows); });
   });
 }
 
 void run(Cuda cuda, const WeightGradient& job) {
   const DType dtype = product_dtype(cuda, job.other.dtype);
   const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
-  const View<2> sum = dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
+  const MutableView<2> sum = dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
   const ChunkMatrix other(cuda, chunks.chunking(), job.other, dtype);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
     cuda.workspace->multiply_add(moments.transposed(), other.read(chunk), sum);
@@ -155,15 +156,15 @@ void run(Cuda cuda, const WeightGradient& job) {
 void run(Cuda cuda, const PositionGradient& job) {
   const DType real = job.out.dtype;
   const auto [dims, channels, columns] = job.theta.size;
-  const View<2> matrix = allocate_view(cuda, real, channels, dims * columns);
+  const MutableView<2> matrix = allocate_view(cuda, real, channels, dims * columns);
   cuda.workspace->copy(
       job.theta, {matrix.data, real, {dims, channels, columns}, {columns, dims * columns, 1}});
 
   const MomentChunks chunks(cuda, job.sums, real, (dims + 1) * columns * element_size(real));
-  const View<2> products = allocate_view(cuda, real, chunks.chunking().most_rows(), dims * columns);
+  const MutableView<2> products = allocate_view(cuda, real, chunks.chunking().most_rows(), dims * columns);
   const ChunkMatrix other(cuda, chunks.chunking(), job.other);
   chunks.for_each([&](const Chunk& chunk, const View<2>& sums) {
-    cuda.workspace->multiply_in_full_precision(sums, matrix, products.narrowed(0, 0, chunk.rows()));
+    cuda.workspace->multiply_in_full_precision(sums, matrix, products.sliced(0, 0, chunk.rows()));
     visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
       launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
              0, cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),

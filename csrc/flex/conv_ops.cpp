@@ -123,7 +123,7 @@ Tensor convolve(const Tensor& features, const Tensor& positions, const Tensor& n
   if (out.is_meta()) return out;
   const std::optional<Moments> moments = geometry.moments(features, kTransposed);
   if (!moments || out.numel() == 0) return out.zero_();
-  execute(out.device(), Convolve{*moments, view_of<3>(theta), view_of<2>(bias), point_view(out)});
+  execute(out.device(), Convolve{*moments, view_of<3>(theta), view_of<2>(bias), mutable_point_view(out)});
   return out;
 }
 template Convolution convolve<false>;
@@ -138,7 +138,7 @@ Tensor weight_gradient(const Tensor& features, const Tensor& other, const Tensor
   if (nothing_to_compute(out)) return out;
   out.zero_();
   if (const std::optional<Moments> moments = geometry.moments(features, /*inverted=*/false)) {
-    execute(out.device(), WeightGradient{*moments, point_view(other), view_of<3>(out)});
+    execute(out.device(), WeightGradient{*moments, point_view(other), mutable_view_of<3>(out)});
   }
   return out;
 }
@@ -163,12 +163,12 @@ Tensor position_gradient(const Tensor& features, const Tensor& other, const Tens
   execute(out.device(), PositionGradient{{graph, point_view(features)},
                                          view_of<3>(theta),
                                          point_view(other),
-                                         point_view(out).narrowed(1, points, other.size(2))});
+                                         mutable_point_view(out).sliced(1, points, other.size(2))});
   graph.inverted = true;
   execute(out.device(), PositionGradient{{graph, point_view(other)},
                                          view_of<3>(theta).transposed(),
                                          point_view(features),
-                                         point_view(out).narrowed(1, 0, points)});
+                                         mutable_point_view(out).sliced(1, 0, points)});
   return out;
 }
 

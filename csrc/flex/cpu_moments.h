@@ -5,6 +5,7 @@
 
 #include "flex/cpu_tiles.h"
 #include "flex/formulas.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 

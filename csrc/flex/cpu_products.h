@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "flex/cpu_moments.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
@@ -58,7 +59,7 @@ class Weights {
       const int64_t column = vector * kLanes<Real>;
       for (int moment = 0; moment < moments_; ++moment) {
         const View<2> matrix = matrix_of(moment);
-        read_matrix(matrix.narrowed(1, column, tile_extent(matrix.size[1], column, kWidth)),
+        read_matrix(matrix.sliced(1, column, tile_extent(matrix.size[1], column, kWidth)),
                     data_ + panel_start(vector) + moment * channels_ * kWidth, kWidth);
       }
     });

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/cpu/matrix_copy.h"
-#include "core/cpu/parallel.h"
 #include "flex/lists.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
@@ -19,22 +19,24 @@ struct Tile {
   int rows;
 
   // This tile's rows of a [B, targets, C] array.
-  WARPBOX_INLINE View<2> of(const View<3>& view) const {
-    return view[batch].narrowed(0, first, rows);
+  template <class Data>
+  WARPBOX_INLINE View<2, Data> of(const View<3, Data>& view) const {
+    return view[batch].sliced(0, first, rows);
   }
 };
 
 class Tiling {
  public:
   // `row_cost` is roughly the multiplications for one row.
-  Tiling(int64_t batches, int64_t rows, int64_t row_cost)
-      : rows_(rows),
+  Tiling(Cpu cpu, int64_t batches, int64_t rows, int64_t row_cost)
+      : cpu_(cpu),
+        rows_(rows),
         tiles_per_batch_(ceil_div(rows, kTileRows)),
         tiles_(batches * tiles_per_batch_) {
     constexpr int64_t kCostPerThread = 200'000;
     const int64_t worthwhile = batches * rows / max<int64_t>(kCostPerThread / row_cost, 1);
     threads_ =
-        static_cast<int>(max<int64_t>(1, min(min<int64_t>(thread_count(), tiles_), worthwhile)));
+        static_cast<int>(max<int64_t>(1, min(min<int64_t>(cpu.threads(), tiles_), worthwhile)));
   }
 
   int threads() const { return threads_; }
@@ -42,7 +44,7 @@ class Tiling {
   // Each thread takes a fixed run of tiles, in order.
   template <class Body>
   void for_each(const Body& body) const {
-    parallel_for(threads_, 1, [&](int64_t begin, int64_t end) {
+    cpu_.parallel_for(threads_, 1, [&](int64_t begin, int64_t end) {
       for (int64_t thread = begin; thread < end; ++thread) {
         const int64_t last = tiles_ * (thread + 1) / threads_;
         for (int64_t tile = tiles_ * thread / threads_; tile < last; ++tile) {
@@ -55,6 +57,7 @@ class Tiling {
   }
 
  private:
+  Cpu cpu_;
   int64_t rows_;
   int64_t tiles_per_batch_;
   int64_t tiles_;
@@ -87,8 +90,8 @@ View<3> with_adjacent_channels(Cpu cpu, const View<3>& view) {
   const auto [batches, points, channels] = view.size;
   if (view.stride[2] == 1 || channels == 1) return view;
   Real* data = cpu.workspace->allocate<Real>(batches * points * channels);
-  const View<3> copy = dense_view(data, kRealDType<Real>, batches, points, channels);
-  Tiling(batches, points, 4 * channels).for_each([&](const Tile& tile) {
+  const MutableView<3> copy = dense_view(data, kRealDType<Real>, batches, points, channels);
+  Tiling(cpu, batches, points, 4 * channels).for_each([&](const Tile& tile) {
     read_matrix(tile.of(view), copy.at<Real>(tile.batch, tile.first), copy.size[2]);
   });
   return copy;

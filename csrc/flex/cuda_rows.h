@@ -8,6 +8,7 @@
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
 #include "flex/lists.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 
@@ -19,8 +20,9 @@ struct Chunk {
   WARPBOX_INLINE int64_t rows() const { return batches * targets; }
 
   // This chunk of a [B, targets, C] array.
-  View<3> of(const View<3>& view) const {
-    return view.narrowed(0, first_batch, batches).narrowed(1, first_target, targets);
+  template <class Data>
+  View<3, Data> of(const View<3, Data>& view) const {
+    return view.sliced(0, first_batch, batches).sliced(1, first_target, targets);
   }
 };
 
@@ -55,12 +57,13 @@ class Chunking {
 
 // A chunk of a [B, targets, C] array as a dense [rows, C] matrix of `dtype`, through a copy if it
 // is not one.
+template <class Data>
 class ChunkMatrix {
  public:
-  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3>& whole)
+  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3, Data>& whole)
       : ChunkMatrix(cuda, chunking, whole, whole.dtype) {}
 
-  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3>& whole, DType dtype)
+  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3, Data>& whole, DType dtype)
       : workspace_(cuda.workspace), whole_(whole), dtype_(dtype) {
     const auto [batches, targets, channels] = whole.size;
     const bool dense = (channels == 1 || whole.stride[2] == 1) && whole.stride[1] == channels &&
@@ -82,22 +85,22 @@ class ChunkMatrix {
   }
 
  private:
-  View<3> staged(const Chunk& chunk) const {
+  MutableView<3> staged(const Chunk& chunk) const {
     return dense_view(staging_, dtype_, chunk.batches, chunk.targets, whole_.size[2]);
   }
-  View<2> matrix(const Chunk& chunk) const {
-    void* data = staging_ != nullptr ? staging_ : chunk.of(whole_).data;
+  View<2, Data> matrix(const Chunk& chunk) const {
+    Data* data = staging_ != nullptr ? staging_ : chunk.of(whole_).data;
     return dense_view(data, dtype_, chunk.rows(), whole_.size[2]);
   }
 
   Workspace* workspace_;
-  View<3> whole_;
+  View<3, Data> whole_;
   DType dtype_;
   void* staging_ = nullptr;
 };
 
 template <class... Size>
-View<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes) {
+MutableView<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes) {
   return dense_view(cuda.workspace->allocate_bytes((sizes * ... * element_size(dtype))), dtype,
                     sizes...);
 }
@@ -105,7 +108,7 @@ View<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes) {
 // A [B, points, C] array as one whose channels are adjacent, which may be a copy.
 inline View<3> with_adjacent_channels(Cuda cuda, const View<3>& view) {
   if (view.stride[2] == 1 || view.size[2] == 1) return view;
-  const View<3> copy = allocate_view(cuda, view.dtype, view.size[0], view.size[1], view.size[2]);
+  const MutableView<3> copy = allocate_view(cuda, view.dtype, view.size[0], view.size[1], view.size[2]);
   cuda.workspace->copy(view, copy);
   return copy;
 }

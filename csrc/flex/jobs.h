@@ -48,7 +48,7 @@ struct Convolve {
   Moments moments;
   View<3> theta;  // [Dp, C, D], of any floating-point dtype
   View<2> bias;   // [C, D], likewise
-  View<3> out;    // [B, targets, D], of the features' dtype
+  MutableView<3> out;    // [B, targets, D], of the features' dtype
 };
 WARPBOX_DECLARE_KERNELS(Convolve);
 
@@ -56,7 +56,7 @@ WARPBOX_DECLARE_KERNELS(Convolve);
 struct WeightGradient {
   Moments moments;
   View<3> other;  // [B, targets, D], of the features' dtype
-  View<3> out;    // [Dp + 1, C, D], dense, float unless the features are double
+  MutableView<3> out;    // [Dp + 1, C, D], dense, float unless the features are double
 };
 WARPBOX_DECLARE_KERNELS(WeightGradient);
 
@@ -65,7 +65,7 @@ struct PositionGradient {
   Moments sums;   // with Dp = 0
   View<3> theta;  // [Dp, C, D]
   View<3> other;  // [B, targets, D], of the features' dtype
-  View<3> out;    // [B, targets, Dp], float unless the features are double
+  MutableView<3> out;    // [B, targets, Dp], float unless the features are double
 };
 WARPBOX_DECLARE_KERNELS(PositionGradient);
 
@@ -73,8 +73,8 @@ WARPBOX_DECLARE_KERNELS(PositionGradient);
 struct Pool {
   Graph graph;
   View<3> features;  // [B, N, C]
-  View<3> values;    // [B, M, C]
-  View<3> argmax;    // [B, M, C], int32
+  MutableView<3> values;    // [B, M, C]
+  MutableView<3> argmax;    // [B, M, C], int32
 };
 WARPBOX_DECLARE_KERNELS(Pool);
 
@@ -82,7 +82,7 @@ struct PoolBackward {
   Graph graph;            // inverted
   View<3> grad_values;    // [B, M, C]
   View<3> argmax;         // [B, M, C], int32
-  View<3> grad_features;  // [B, N, C], dense
+  MutableView<3> grad_features;  // [B, N, C], dense
 };
 WARPBOX_DECLARE_KERNELS(PoolBackward);
 

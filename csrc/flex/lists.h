@@ -25,7 +25,7 @@ WARPBOX_INLINE bool in_range(int64_t index, int64_t count) {
 
 WARPBOX_INLINE Indices neighbors_of(const View<3>& neighbors, int64_t batch, int64_t centre) {
   const bool wide = neighbors.dtype == DType::kInt64;
-  const void* first = wide ? static_cast<void*>(neighbors.at<int64_t>(batch, centre))
+  const void* first = wide ? static_cast<const void*>(neighbors.at<int64_t>(batch, centre))
                            : neighbors.at<int32_t>(batch, centre);
   return {first, neighbors.stride[2], neighbors.size[2], wide};
 }

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/cpu/parallel.h"
 #include "core/cpu/simd.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kEdgesPerThread = 32768;
 
 template <class Index>
-void find_bad(const FindBadNeighbor& job) {
+void find_bad(Cpu cpu, const FindBadNeighbor& job) {
   // The order does not matter, so take the one that is dense.
   View<3> view = job.graph.neighbors;
   if (view.stride[1] < view.stride[2]) view = view.transposed();
@@ -25,7 +25,7 @@ void find_bad(const FindBadNeighbor& job) {
   constexpr int kRun = 4096;
   const int64_t runs = ceil_div(view.size[2], kRun);
   const int64_t grain = kEdgesPerThread / min<int64_t>(view.size[2], kRun);
-  parallel_for(view.size[0] * view.size[1] * runs, grain, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(view.size[0] * view.size[1] * runs, grain, [&](int64_t begin, int64_t end) {
     Index least = -1;
     Index most = -1;
     for (int64_t run = begin; run < end; ++run) {
@@ -46,8 +46,8 @@ void find_bad(const FindBadNeighbor& job) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const FindBadNeighbor& job) {
-  job.graph.neighbors.dtype == DType::kInt64 ? find_bad<int64_t>(job) : find_bad<int32_t>(job);
+void run(Cpu cpu, const FindBadNeighbor& job) {
+  job.graph.neighbors.dtype == DType::kInt64 ? find_bad<int64_t>(cpu, job) : find_bad<int32_t>(cpu, job);
 }
 
 // A counting sort. Each cloud's centres are cut into parts with counters of their own.
@@ -57,13 +57,13 @@ InvertedLists invert(Cpu cpu, const Graph& graph) {
   const int64_t edges = centres * per_centre;
   const int64_t useful_parts = min(edges / kEdgesPerThread, edges / points);
   const int64_t parts =
-      max<int64_t>(1, min(ceil_div<int64_t>(thread_count(), batches), useful_parts));
+      max<int64_t>(1, min(ceil_div<int64_t>(cpu.threads(), batches), useful_parts));
   auto* starts = cpu.workspace->allocate<int64_t>(batches * points + 1);
   auto* sources = cpu.workspace->allocate<int32_t>(batches * edges);
   auto* cursors = cpu.workspace->allocate<int64_t>(batches * parts * points);
 
   const auto for_each_edge = [&](const auto& visit) {
-    parallel_for(batches * parts, kEdgesPerThread * parts / edges, [&](int64_t begin, int64_t end) {
+    cpu.parallel_for(batches * parts, kEdgesPerThread * parts / edges, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t part = task % parts;
         const View<3> neighbors = graph.neighbors;

@@ -5,6 +5,7 @@
 
 #include "core/cuda/launch.h"
 #include "core/math.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

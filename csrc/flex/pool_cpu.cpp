@@ -14,13 +14,14 @@ template <class Real>
 using Points = Vector<int32_t, kLanes<Real>>;
 
 // Indices go through the matrix copies as the bits of floats.
-View<3> as_floats(View<3> view) {
+template <class Data>
+View<3, Data> as_floats(View<3, Data> view) {
   view.dtype = DType::kFloat;
   return view;
 }
 
-Tiling tiling_for(const Graph& graph, int64_t channels) {
-  return {graph.batches(), graph.targets(),
+Tiling tiling_for(Cpu cpu, const Graph& graph, int64_t channels) {
+  return {cpu, graph.batches(), graph.targets(),
           4 * max<int64_t>(channels, 16) * graph.neighbors.size[2]};
 }
 
@@ -58,7 +59,7 @@ void pool(Cpu cpu, const Pool& job) {
   const int64_t channels = job.features.size[2];
   const View<3> features = with_adjacent_channels<Real>(cpu, job.features);
   const SourceLists lists = source_lists(cpu, job.graph);
-  const Tiling tiling = tiling_for(job.graph, channels);
+  const Tiling tiling = tiling_for(cpu, job.graph, channels);
   const PerThread<Real> values(cpu, tiling, kTileRows, channels);
   const PerThread<float, Real> argmax(cpu, tiling, kTileRows, channels);
   const int64_t stride = values.stride();
@@ -112,7 +113,7 @@ void pool_backward(Cpu cpu, const PoolBackward& job) {
   const View<3> grad = with_adjacent_channels<Real>(cpu, job.grad_values);
   const View<3> argmax = with_adjacent_channels<float>(cpu, as_floats(job.argmax));
   const SourceLists lists = source_lists(cpu, job.graph);
-  const Tiling tiling = tiling_for(job.graph, channels);
+  const Tiling tiling = tiling_for(cpu, job.graph, channels);
   const PerThread<Real> sums(cpu, tiling, kTileRows, channels);
   const int64_t stride = sums.stride();
   tiling.for_each([&](const Tile& tile) {

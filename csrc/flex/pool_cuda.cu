@@ -10,7 +10,7 @@ namespace {
 
 template <class Stored, int kWidth>
 WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const View<3> features,
-                           const View<2> values, const View<2> argmax) {
+                           const MutableView<2> values, const MutableView<2> argmax) {
   using Real = RealOf<Stored>;
   const RowThread<kWidth> thread(chunk, features.size[2]);
   if (thread.row >= chunk.rows()) return;
@@ -40,7 +40,7 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
 
 template <class Stored, int kWidth>
 WARPBOX_KERNEL unpool_kernel(const Chunk chunk, const SourceLists lists, const View<3> grad,
-                             const View<3> argmax, const View<2> out) {
+                             const View<3> argmax, const MutableView<2> out) {
   using Real = RealOf<Stored>;
   const RowThread<kWidth> thread(chunk, grad.size[2]);
   if (thread.row >= chunk.rows()) return;
@@ -83,8 +83,8 @@ void run(Cuda cuda, const Pool& job) {
   const ChunkMatrix argmax(cuda, chunking, job.argmax);
   visit_packs({features}, [&]<class Stored, int kWidth> {
     chunking.for_each([&](const Chunk& chunk) {
-      values.write(chunk, [&](const View<2>& value_rows) {
-        argmax.write(chunk, [&](const View<2>& argmax_rows) {
+      values.write(chunk, [&](const MutableView<2>& value_rows) {
+        argmax.write(chunk, [&](const MutableView<2>& argmax_rows) {
           launch_rows<kWidth>(pool_kernel<Stored, kWidth>, cuda, chunk, features.size[2], lists,
                               features, value_rows, argmax_rows);
         });
@@ -101,7 +101,7 @@ void run(Cuda cuda, const PoolBackward& job) {
   const ChunkMatrix out(cuda, chunking, job.grad_features);
   visit_packs({grad, argmax}, [&]<class Stored, int kWidth> {
     chunking.for_each([&](const Chunk& chunk) {
-      out.write(chunk, [&](const View<2>& rows) {
+      out.write(chunk, [&](const MutableView<2>& rows) {
         launch_rows<kWidth>(unpool_kernel<Stored, kWidth>, cuda, chunk, grad.size[2], lists, grad,
                             argmax, rows);
       });

@@ -22,7 +22,7 @@ std::tuple<Tensor, Tensor> flex_pool(const Tensor& features, const Tensor& neigh
   const Graph graph = checked_graph(checks, neighbors, features.size(2), /*inverted=*/false);
   if (features.numel() == 0 || neighbors.numel() == 0) return {values.zero_(), argmax.fill_(-1)};
   execute(values.device(),
-          Pool{graph, point_view(features), point_view(values), point_view(argmax)});
+          Pool{graph, point_view(features), mutable_point_view(values), mutable_point_view(argmax)});
   return {values, argmax};
 }
 
@@ -40,7 +40,7 @@ Tensor flex_pool_backward(const Tensor& grad, const Tensor& argmax, const Tensor
 
   const Graph graph = checked_graph(checks, neighbors, out.size(2), /*inverted=*/true);
   if (neighbors.numel() == 0) return out.zero_();
-  execute(out.device(), PoolBackward{graph, point_view(grad), point_view(argmax), point_view(out)});
+  execute(out.device(), PoolBackward{graph, point_view(grad), point_view(argmax), mutable_point_view(out)});
   return out;
 }
 

@@ -40,7 +40,7 @@ NonLocalMeans plan(const char* op, double h, int64_t channels, Windows windows) 
 
 void denoise(NonLocalMeans job, const Tensor& from, const Tensor& to) {
   job.from = view_of<3>(from);
-  job.to = view_of<3>(to);
+  job.to = mutable_view_of<3>(to);
   execute(to.device(), job);
 }
 
@@ -94,10 +94,10 @@ void fast_nl_means_colored(const GpuMat& src, GpuMat& dst, double h_luminance, d
         allocate({2, 3, format.rows, format.cols}, at::kByte, from).permute({0, 2, 3, 1});
     const Tensor noisy = planes[0];
     const Tensor clean = planes[1];
-    execute(out.device(), ConvertLab{view_of<3>(from), view_of<3>(noisy), /*to_lab=*/true});
+    execute(out.device(), ConvertLab{view_of<3>(from), mutable_view_of<3>(noisy), /*to_lab=*/true});
     denoise(lightness, noisy.narrow(2, 0, 1), clean.narrow(2, 0, 1));
     denoise(colour, noisy.narrow(2, 1, 2), clean.narrow(2, 1, 2));
-    execute(out.device(), ConvertLab{view_of<3>(clean), view_of<3>(out), /*to_lab=*/false});
+    execute(out.device(), ConvertLab{view_of<3>(clean), mutable_view_of<3>(out), /*to_lab=*/false});
   });
   call.finish();
 }

@@ -8,6 +8,7 @@
 #include "core/math.h"
 #include "gpumat/errors.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox::gpumat {
 
@@ -85,14 +86,14 @@ Tensor allocate_pixels(const Format& format, c10::Device device) {
 
 void copy_pixels(const Tensor& from, const Tensor& to, bool reverse_rows, bool reverse_pixels) {
   const Format format = Format::of(to);
-  const auto bytes = [&](const Tensor& pixels) {
-    return View<4>{view_of<1>(pixels).data,
+  const auto bytes = [&]<class Data>(Data* data, const Tensor& pixels) {
+    return View<4, Data>{data,
                    DType::kUInt8,
                    {1, 1, format.rows, format.cols * format.type.pixel_bytes()},
                    {0, 0, pixels.stride(0) * format.type.element_bytes(), 1}};
   };
   const auto pixel_bytes = static_cast<int>(reverse_pixels ? format.type.pixel_bytes() : 1);
-  execute(to.device(), Flip{bytes(from), bytes(to), pixel_bytes, reverse_rows, reverse_pixels});
+  execute(to.device(), Flip{bytes(from.const_data_ptr(), from), bytes(to.mutable_data_ptr(), to), pixel_bytes, reverse_rows, reverse_pixels});
 }
 
 }  // namespace warpbox::gpumat

@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "core/cpu/byte_shuffle.h"
-#include "core/cpu/parallel.h"
 #include "core/cpu/simd.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -101,9 +101,9 @@ class Mirror {
 };
 
 template <class MirrorRows>
-void flip(const Flip& job, const MirrorRows& mirror) {
+void flip(Cpu cpu, const Flip& job, const MirrorRows& mirror) {
   const auto [samples, planes, height, bytes] = job.from.size;
-  parallel_for(samples * planes * height, kBytesPerThread / bytes, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(samples * planes * height, kBytesPerThread / bytes, [&](int64_t begin, int64_t end) {
     const int64_t rows_per_plane = job.from.size[2];
     int64_t sample = begin / rows_per_plane / job.from.size[1];
     int64_t plane = begin / rows_per_plane % job.from.size[1];
@@ -128,13 +128,13 @@ void flip(const Flip& job, const MirrorRows& mirror) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const Flip& job) {
+void run(Cpu cpu, const Flip& job) {
   if (!job.reverse_pixels || job.pixel_bytes > kVectorBytes) {
-    flip(job, [&](const Rows& rows) { mirror_wide_pixels(rows, job.pixel_bytes); });
+    flip(cpu, job, [&](const Rows& rows) { mirror_wide_pixels(rows, job.pixel_bytes); });
   } else if (job.pixel_bytes % 4 == 0) {
-    flip(job, Mirror<uint32_t>(job.from.size[3], job.pixel_bytes));
+    flip(cpu, job, Mirror<uint32_t>(job.from.size[3], job.pixel_bytes));
   } else {
-    flip(job, Mirror<uint8_t>(job.from.size[3], job.pixel_bytes));
+    flip(cpu, job, Mirror<uint8_t>(job.from.size[3], job.pixel_bytes));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "image/cuda_runs.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

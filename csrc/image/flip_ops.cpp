@@ -36,17 +36,20 @@ std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim,
   if (spans.size() > (where.defined() ? 2U : 3U)) return std::nullopt;
   std::ranges::copy_backward(spans, std::end(outer));
 
-  Flip job{view_of<4>(from), view_of<4>(to), static_cast<int>(as_pixels ? run * element_bytes : 1),
-           !as_pixels,       as_pixels,      {view_of<1>(where), true}};
-  for (View<4>* view : {&job.from, &job.to}) {
-    *view = {view->data, DType::kUInt8, {0, 0, 0, row_elements * element_bytes}, {0, 0, 0, 1}};
+  const auto as_bytes = [&]<class Data>(Data* data, int64_t Span::* stride) {
+    View<4, Data> view{data, DType::kUInt8, {0, 0, 0, row_elements * element_bytes}, {0, 0, 0, 1}};
     for (int axis = 0; axis < 3; ++axis) {
-      view->size[axis] = outer[axis].size;
-      view->stride[axis] =
-          (view == &job.from ? outer[axis].from_stride : outer[axis].to_stride) * element_bytes;
+      view.size[axis] = outer[axis].size;
+      view.stride[axis] = outer[axis].*stride * element_bytes;
     }
-  }
-  return job;
+    return view;
+  };
+  return Flip{.from = as_bytes(from.const_data_ptr(), &Span::from_stride),
+              .to = as_bytes(to.mutable_data_ptr(), &Span::to_stride),
+              .pixel_bytes = static_cast<int>(as_pixels ? run * element_bytes : 1),
+              .reverse_rows = !as_pixels,
+              .reverse_pixels = as_pixels,
+              .chosen = {view_of<1>(where), true}};
 }
 
 void flip_into(const Tensor& from, const Tensor& to, int64_t dim, const Tensor& where) {

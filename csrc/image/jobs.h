@@ -26,7 +26,7 @@ struct Flip {
   static constexpr int kMostPixelBytes = 1024;
 
   View<4> from;  // [samples, planes, rows, bytes]
-  View<4> to;
+  MutableView<4> to;
   int pixel_bytes;
   bool reverse_rows;
   bool reverse_pixels;
@@ -47,7 +47,7 @@ struct ScaleOptions {
 struct Scale {
   ScaleOptions options;
   View<3> from;  // [planes, rows, elements], of any dtype. It may be the very same as `to`.
-  View<3> to;    // of any dtype
+  MutableView<3> to;    // of any dtype
 };
 WARPBOX_DECLARE_KERNELS(Scale);
 
@@ -56,7 +56,7 @@ struct ScaleBackward {
   ScaleOptions options;
   View<1> x;
   View<1> grad_result;
-  View<1> grad_x;
+  MutableView<1> grad_x;
 };
 WARPBOX_DECLARE_KERNELS(ScaleBackward);
 
@@ -67,7 +67,7 @@ struct FlipNormalize {
   static constexpr int kMostChannels = 64;
 
   View<4> from;  // [N, C, H, W], uint8 or floating-point
-  View<4> to;    // floating-point
+  MutableView<4> to;    // floating-point
   SampleMask hflip;
   SampleMask vflip;
   double offset[kMostChannels] = {};

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <initializer_list>
 
-#include "core/cpu/parallel.h"
 #include "core/cpu/read.h"
 #include "image/formulas.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -58,7 +58,7 @@ template <class Real, class To, int kChannels>
 void normalize_rows(const FlipNormalize& job, int64_t first_channel, int64_t begin, int64_t end) {
   constexpr int kPixels = kLanes<Real>;
   const View<4> from = job.from;
-  const View<4> to = job.to;
+  const MutableView<4> to = job.to;
   const bool from_interleaved = kChannels > 1 && is_interleaved(from);
   const bool to_interleaved = kChannels > 1 && is_interleaved(to);
   const Permutation<Real, kChannels> permutation(job, first_channel, from_interleaved,
@@ -113,14 +113,14 @@ void normalize_rows(const FlipNormalize& job, int64_t first_channel, int64_t beg
 }
 
 template <class Real, class To>
-void normalize_all(const FlipNormalize& job) {
+void normalize_all(Cpu cpu, const FlipNormalize& job) {
   const auto [samples, channels, height, width] = job.from.size;
   const bool together =
       channels <= kMostPermutedChannels && (is_interleaved(job.from) || is_interleaved(job.to));
   constexpr int64_t kElementsPerThread = 16384;
   const int64_t grain = kElementsPerThread / (channels * width);
   const int64_t count = channels;
-  parallel_for(samples * height, grain, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(samples * height, grain, [&](int64_t begin, int64_t end) {
     if (together && count == 2) return normalize_rows<Real, To, 2>(job, 0, begin, end);
     if (together && count == 3) return normalize_rows<Real, To, 3>(job, 0, begin, end);
     if (together) return normalize_rows<Real, To, 4>(job, 0, begin, end);
@@ -135,9 +135,9 @@ void normalize_all(const FlipNormalize& job) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const FlipNormalize& job) {
+void run(Cpu cpu, const FlipNormalize& job) {
   visit_types(job, [&]<class From, class To>(From, To) {
-    normalize_all<NormalizeReal<From, To>, To>(job);
+    normalize_all<NormalizeReal<From, To>, To>(cpu, job);
   });
 }
 

@@ -4,6 +4,7 @@
 #include "image/cuda_runs.h"
 #include "image/formulas.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -37,7 +38,7 @@ WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling,
     const int64_t row = (tiling.first_row() + line) % height;
     if (channel == 0) mirrored[line] = job.hflip[sample];
     if (channel < from_runs) {
-      runs.sources[line * from_runs + channel] = reinterpret_cast<uint8_t*>(
+      runs.sources[line * from_runs + channel] = reinterpret_cast<const uint8_t*>(
           job.from.at<From>(sample, channel, job.vflip[sample] ? height - 1 - row : row,
                             job.hflip[sample] ? width - first - pixels : first));
     }

@@ -8,6 +8,7 @@
 #include "adapter/execute.h"
 #include "image/formulas.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -21,7 +22,7 @@ void normalize_into(const Tensor& images, const Tensor& out, FlipNormalize& job)
   const Tensor from = has_dense_rows(images) ? images : images.contiguous();
   const Tensor to = has_dense_rows(out) ? out : allocate(out.sym_sizes(), out.scalar_type(), out);
   job.from = view_of<4>(from);
-  job.to = view_of<4>(to);
+  job.to = mutable_view_of<4>(to);
   execute(out.device(), job);
   if (!to.is_same(out)) out.copy_(to);
 }

@@ -4,9 +4,9 @@
 
 #include "core/cpu/byte_shuffle.h"
 #include "core/cpu/convert.h"
-#include "core/cpu/parallel.h"
 #include "image/formulas.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -76,7 +76,7 @@ RunFunction<Real> direct_run(DType from, DType to) {
 }
 
 template <class Real>
-void scale(const Scale& job) {
+void scale(Cpu cpu, const Scale& job) {
   const Scaling<Real> scaling(job.options);
   const Scaling<Real> unchanged({.bias = -0.0});
   const RunFunction<Real> direct = direct_run<Real>(job.from.dtype, job.to.dtype);
@@ -88,7 +88,7 @@ void scale(const Scale& job) {
   // In whole cache lines, so that threads neither share one nor lose their alignment.
   constexpr int kUnit = 64;
   const int64_t total = job.from.size[0] * rows * length;
-  parallel_for(ceil_div(total, kUnit), kElementsPerThread / kUnit, [&](int64_t begin, int64_t end) {
+  cpu.parallel_for(ceil_div(total, kUnit), kElementsPerThread / kUnit, [&](int64_t begin, int64_t end) {
     constexpr int kBuffered = 1024;
     alignas(64) Real buffer[kBuffered];
     end = min(end * kUnit, total);
@@ -96,8 +96,8 @@ void scale(const Scale& job) {
       const int64_t row = done / length;
       const int64_t first = done - row * length;
       count = min(min(length - first, end - done), direct != nullptr ? length : kBuffered);
-      const void* from = job.from[row / rows][row % rows].narrowed(0, first, count).data;
-      void* to = job.to[row / rows][row % rows].narrowed(0, first, count).data;
+      const void* from = job.from[row / rows][row % rows].sliced(0, first, count).data;
+      void* to = job.to[row / rows][row % rows].sliced(0, first, count).data;
       if (direct != nullptr) {
         direct(scaling, from, to, count);
       } else {
@@ -110,14 +110,14 @@ void scale(const Scale& job) {
 
 }  // namespace
 
-void run(Cpu /*cpu*/, const Scale& job) {
-  visit_real(scale_precision(job), [&]<class Real>(Real) { scale<Real>(job); });
+void run(Cpu cpu, const Scale& job) {
+  visit_real(scale_precision(job), [&]<class Real>(Real) { scale<Real>(cpu, job); });
 }
 
-void run(Cpu /*cpu*/, const ScaleBackward& job) {
+void run(Cpu cpu, const ScaleBackward& job) {
   visit_floating(job.x.dtype, [&]<class Stored>(Stored) {
     using Real = RealOf<Stored>;
-    parallel_for(job.x.size[0], kElementsPerThread, [&](int64_t begin, int64_t end) {
+    cpu.parallel_for(job.x.size[0], kElementsPerThread, [&](int64_t begin, int64_t end) {
       const Scaling<Real> scaling(job.options);
       const Stored* x = job.x.at<Stored>();
       const Stored* grad = job.grad_result.at<Stored>();

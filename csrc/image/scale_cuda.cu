@@ -5,6 +5,7 @@
 #include "core/cuda/memory.h"
 #include "image/formulas.h"
 #include "image/jobs.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

@@ -30,16 +30,17 @@ void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options)
     return scale_into(stored_like(x, out), out, options);
   }
   spans.insert(spans.begin(), 2 - spans.size(), Span{});
-  Scale job{options, view_of<3>(x), view_of<3>(out)};
-  job.from = {job.from.data,
-              job.from.dtype,
-              {spans[0].size, spans[1].size, run},
-              {spans[0].from_stride, spans[1].from_stride, 1}};
-  job.to = {job.to.data,
-            job.to.dtype,
-            {spans[0].size, spans[1].size, run},
-            {spans[0].to_stride, spans[1].to_stride, 1}};
-  execute(out.device(), job);
+  const int64_t planes = spans[0].size;
+  const int64_t rows = spans[1].size;
+  execute(out.device(), Scale{options,
+                              {x.const_data_ptr(),
+                               view_of<1>(x).dtype,
+                               {planes, rows, run},
+                               {spans[0].from_stride, spans[1].from_stride, 1}},
+                              {out.mutable_data_ptr(),
+                               view_of<1>(out).dtype,
+                               {planes, rows, run},
+                               {spans[0].to_stride, spans[1].to_stride, 1}}});
 }
 
 namespace {
@@ -48,7 +49,7 @@ Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias,
              bool bias_after_scale, std::string_view activation, const at::Scalar& negative_slope,
              std::optional<at::ScalarType> dtype) {
   const Checks checks("scale", "x", x);
-  checks.real("x", x);
+  checks.numeric("x", x);
   const Activation function = parse_activation(checks, activation);
   if (factor.isComplex()) checks.fail_value("scale", "be a real number", "a complex one");
   if (bias.isComplex()) checks.fail_value("bias", "be a real number", "a complex one");
@@ -56,7 +57,7 @@ Tensor scale(const Tensor& x, const at::Scalar& factor, const at::Scalar& bias,
     checks.fail_value("negative_slope", "be a real number", "a complex one");
   }
   const at::ScalarType type = dtype.value_or(x.is_floating_point() ? x.scalar_type() : at::kFloat);
-  checks.real_dtype("dtype", type);
+  checks.numeric_dtype("dtype", type);
   Tensor out = allocate_in_order_of(x, type);
   if (nothing_to_compute(out)) return out;
   scale_into(
@@ -79,15 +80,12 @@ Tensor scale_backward(const Tensor& grad, const Tensor& x, const at::Scalar& fac
 
   const Tensor dense_x = stored_like(x.to(type), out);
   const Tensor dense_grad = stored_like(grad.to(type), out);
-  const auto flat = [](const Tensor& tensor) {
-    const View<1> view = view_of<1>(tensor);
-    return dense_view(view.data, view.dtype, tensor.numel());
-  };
+  const auto flat = [&](const auto& view) { return dense_view(view.data, view.dtype, out.numel()); };
   execute(out.device(), ScaleBackward{{factor.toDouble(), bias.toDouble(), bias_after_scale,
                                        function, negative_slope.toDouble()},
-                                      flat(dense_x),
-                                      flat(dense_grad),
-                                      flat(out)});
+                                      flat(view_of<1>(dense_x)),
+                                      flat(view_of<1>(dense_grad)),
+                                      flat(mutable_view_of<1>(out))});
   return out;
 }
 

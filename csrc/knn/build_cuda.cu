@@ -5,6 +5,7 @@
 #include "core/cuda/launch.h"
 #include "core/cuda/reduce.h"
 #include "knn/cuda_build.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/cpu/parallel.h"
 #include "core/cpu/simd.h"
 #include "knn/tree.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
@@ -18,7 +18,8 @@ class TreeBuilder {
 
   // While it works, coordinates stay in the order of the points' numbers, and only `keys_` moves.
   TreeBuilder(Cpu cpu, const Clouds& clouds)
-      : clouds_(clouds),
+      : cpu_(cpu),
+        clouds_(clouds),
         tree_(allocate_tree<Real>(cpu, clouds, kLogLeaf)),
         point_bits_(tree_.depth + kLogLeaf),
         keys_(cpu.workspace->allocate<uint64_t>(tree_.count)),
@@ -26,14 +27,14 @@ class TreeBuilder {
 
   Tree<Real> build() const {
     constexpr int kPointsPerThread = 2048;
-    parallel_for(tree_.count, 4 * kPointsPerThread, [&](int64_t begin, int64_t end) {
+    cpu_.parallel_for(tree_.count, 4 * kPointsPerThread, [&](int64_t begin, int64_t end) {
       for (int64_t point = begin; point < end; ++point) {
         tree_.load(clouds_, static_cast<int32_t>(point));
         keys_[point] = point;
       }
     });
     // Level by level until there are enough subtrees to share out evenly.
-    const int wanted = 8 * min(thread_count(), tree_.count / kPointsPerThread);
+    const int wanted = 8 * min(cpu_.threads(), tree_.count / kPointsPerThread);
     for (int level = 0;; ++level) {
       const int32_t first = 1 << level;
       const bool last = first >= wanted || level == tree_.depth;
@@ -43,7 +44,7 @@ class TreeBuilder {
         for (int64_t node = begin; node < end; ++node)
           split(static_cast<int32_t>(first + node), level, last);
       };
-      parallel_for(filled, 1, split_nodes);
+      cpu_.parallel_for(filled, 1, split_nodes);
       split_nodes(filled, first);
       if (last) break;
     }
@@ -145,6 +146,7 @@ class TreeBuilder {
     }
   }
 
+  Cpu cpu_;
   Clouds clouds_;
   Tree<Real> tree_;
   int point_bits_;

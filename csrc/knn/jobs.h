@@ -24,8 +24,8 @@ struct Clouds {
 struct Knn {
   Clouds points;
   Clouds queries;     // of the same dtype; absent if the points are their own queries
-  View<3> neighbors;  // [B, M, k], dense, int32
-  View<3> distances;  // [B, M, k], dense, of the positions' dtype
+  MutableView<3> neighbors;  // [B, M, k], dense, int32
+  MutableView<3> distances;  // [B, M, k], dense, of the positions' dtype
 };
 WARPBOX_DECLARE_KERNELS(Knn);
 

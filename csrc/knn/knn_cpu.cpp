@@ -2,11 +2,11 @@
 #include <bit>
 #include <cstdint>
 
-#include "core/cpu/parallel.h"
 #include "core/cpu/simd.h"
 #include "knn/cpu_build.h"
 #include "knn/jobs.h"
 #include "knn/search.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -112,7 +112,7 @@ template <class Lanes, class Best, class Real>
 void search_all(Cpu cpu, const Knn& job, const Tree<Real>& tree, const Tree<Real>& queries) {
   constexpr int kQueriesPerTurn = 256;
   const int64_t turns = ceil_div(queries.count, kQueriesPerTurn);
-  const int64_t threads = min<int64_t>(thread_count(), turns);
+  const int64_t threads = min<int64_t>(cpu.threads(), turns);
   const int64_t slot_count =
       slots_needed(job) + 8;  // The spare ones keep threads' cache lines apart.
   const int64_t axis_count = tree.dims + 16;
@@ -122,7 +122,7 @@ void search_all(Cpu cpu, const Knn& job, const Tree<Real>& tree, const Tree<Real
                                                   : search_packet<Lanes, Best, 0, Real>;
   // Regions differ in cost, so threads take turns as they become free.
   int64_t next_turn = 0;
-  parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
+  cpu.parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
     for (int64_t turn; (turn = __atomic_fetch_add(&next_turn, 1, __ATOMIC_RELAXED)) < turns;) {
       const int64_t end = min<int64_t>((turn + 1) * kQueriesPerTurn, queries.count);
       for (int64_t first = turn * kQueriesPerTurn; first < end; first += Lanes::kCount) {

@@ -5,6 +5,7 @@
 #include "knn/cuda_build.h"
 #include "knn/jobs.h"
 #include "knn/search.h"
+#include "core/tiles.h"
 
 namespace warpbox {
 namespace {

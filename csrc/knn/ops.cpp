@@ -71,7 +71,7 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLIN
       const Tensor queries = query ? query->to(real) : Tensor();
       execute(points.device(),
               Knn{clouds_of(points, batch), clouds_of(queries, query_batch),
-                  view_of<3>(neighbors).transposed(), view_of<3>(distances).transposed()});
+                  mutable_view_of<3>(neighbors).transposed(), mutable_view_of<3>(distances).transposed()});
     }
   }
   if (real == positions.scalar_type()) return {neighbors, distances};

@@ -55,7 +55,7 @@ $(PRECOMPILED).gch: tests/simulator/torch_headers.h tests/simulator/rules.mk $(I
 $(call objects,sanitize,$(HOST_SOURCES)): $(SIMULATOR)/sanitize/%.o: % $(PRECOMPILED).gch
 	@$(COMPILE) $(HOST_FLAGS) -include $(PRECOMPILED) $<
 $(call objects,sanitize,$(CPU_SOURCES)): $(SIMULATOR)/sanitize/%.o: % tests/simulator/rules.mk
-	@$(COMPILE) -Og -g1 $(SANITIZERS) -w -DWARPBOX_ISA=128 $(INCLUDES) $<
+	@$(COMPILE) -Og -g1 $(SANITIZERS) -w -DWARPBOX_ISA=128 -include core/cpu/instructions.h $(INCLUDES) $<
 
 define simulator_build
 .PHONY: simulator-$1

@@ -26,7 +26,6 @@
 #include <arm_neon.h>
 #endif
 
-#include "core/cpu/parallel.h"
 #include "core/job.h"
 #include "core/view.h"
 
@@ -44,6 +43,7 @@ WARPBOX_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,f16c,bmi,bmi2,popcnt
 WARPBOX_TARGET("avx2,fma,f16c,bmi,bmi2,popcnt")
 #endif
 
+#include "core/cpu/instructions.h"
 #include WARPBOX_SOURCE
 
 #if defined(__clang__) && WARPBOX_ISA != 128

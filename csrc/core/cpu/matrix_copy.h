@@ -5,12 +5,13 @@
 
 #include "core/cpu/convert.h"
 #include "core/view.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 // Both have adjacent columns, and `to` is the transpose of `from`.
 template <class Real, class From, class To>
-void transpose_matrix(const View<2>& from, const View<2>& to) {
+void transpose_matrix(const View<2>& from, const MutableView<2>& to) {
   constexpr int kSide = kLanes<Real>;
   for (int64_t column = 0; column < from.size[1]; column += kSide) {
     const int width = tile_extent(from.size[1], column, kSide);
@@ -36,7 +37,7 @@ void transpose_matrix(const View<2>& from, const View<2>& to) {
 }
 
 template <class Real, class From, class To>
-void copy_matrix(const View<2> from, const View<2> to) {
+void copy_matrix(const View<2> from, const MutableView<2> to) {
   const auto [rows, columns] = from.size;
   if (from.stride[1] == 1 && to.stride[1] == 1) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -61,12 +62,12 @@ void copy_matrix(const View<2> from, const View<2> to) {
 
 template <class Real>
 void read_matrix(const View<2>& from, Real* to, int64_t row_stride) {
-  const View<2> rows{to, kRealDType<Real>, {from.size[0], from.size[1]}, {row_stride, 1}};
+  const MutableView<2> rows{to, kRealDType<Real>, {from.size[0], from.size[1]}, {row_stride, 1}};
   visit_floating(from.dtype, [&]<class From>(From) { copy_matrix<Real, From, Real>(from, rows); });
 }
 
 template <class Real>
-void write_matrix(Real* from, int64_t row_stride, const View<2>& to) {
+void write_matrix(const Real* from, int64_t row_stride, const MutableView<2>& to) {
   const View<2> rows{from, kRealDType<Real>, {to.size[0], to.size[1]}, {row_stride, 1}};
   visit_floating(to.dtype, [&]<class To>(To) { copy_matrix<Real, Real, To>(rows, to); });
 }

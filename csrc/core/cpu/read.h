@@ -8,6 +8,7 @@
 #include "core/cpu/convert.h"
 #include "core/cpu/simd.h"
 #include "core/view.h"
+#include "core/tiles.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
