@@ -166,19 +166,21 @@ class AutogradKernel final : public c10::OperatorKernel {
     }
     if (!requires_grad || !autograd::GradMode::is_enabled()) return redispatch(op, keys, stack);
 
-    const Values arguments = inputs.vec();
+    const size_t output_count = op.schema().returns().size();
+    Values call(output_count + inputs.size());
+    std::ranges::copy(inputs, &call[output_count]);
     autograd::edge_list edges;
     for (size_t index = 0; index < parameters.size(); ++index) {
       if (!takes_tensor(parameters[index])) continue;
-      const c10::IValue& argument = arguments[index];
+      const c10::IValue& argument = inputs[index];
       edges.push_back(argument.isTensor() ? autograd::impl::gradient_edge(argument.toTensor())
                                           : autograd::Edge());
     }
     redispatch(op, keys, stack);
-    const auto outputs = torch::jit::last(*stack, op.schema().returns().size());
-    const at::Tensor& output = outputs[0].toTensor();
+    std::ranges::copy(torch::jit::last(*stack, output_count), call.begin());
+    const at::Tensor& output = call[0].toTensor();
     if (!autograd::isDifferentiableType(output.scalar_type())) return;
-    record(rule_, std::move(edges), rule_->derivative.save(arguments, outputs), output);
+    record(rule_, std::move(edges), rule_->derivative.save(call), output);
   }
 
  private:
@@ -217,7 +219,8 @@ c10::OperatorHandle boxed::find_operator(const char* op) {
 
 void differentiate_once(torch::Library& library, const char* op, const char* backward_op) {
   const c10::OperatorHandle handle = boxed::find_operator(backward_op);
-  const auto places = match_by_name(boxed::find_operator(op).schema(), handle.schema());
+  const c10::FunctionSchema forward = boxed::find_operator(op).schema();
+  const auto places = match_by_name(forward, handle.schema());
   const auto backward = [handle, places](const at::Tensor& grad, const Values& arguments,
                                          const std::vector<bool>& needed) {
     const c10::IValue others[] = {grad, needed};
@@ -234,7 +237,9 @@ void differentiate_once(torch::Library& library, const char* op, const char* bac
     }
     return gradients;
   };
-  const auto save = [](const Values& arguments, auto /*outputs*/) { return arguments; };
+  const auto save = [count = std::ssize(forward.arguments())](const Values& call) {
+    return Values(call.end() - count, call.end());
+  };
   boxed::differentiate(library, op, {save, backward});
   // Without this, a second derivative would be silently wrong.
   library.impl(backward_op, autograd::autogradNotImplementedFallback());

@@ -27,7 +27,7 @@ namespace boxed {
 using Values = std::vector<c10::IValue>;
 
 struct Derivative {
-  std::function<Values(const Values& arguments, c10::ArrayRef<c10::IValue> outputs)> save;
+  std::function<Values(const Values& outputs_and_arguments)> save;
   std::function<Gradients(const at::Tensor& grad, const Values& saved,
                           const std::vector<bool>& needed)>
       backward;
@@ -36,18 +36,28 @@ struct Derivative {
 void differentiate(torch::Library& library, const char* op, Derivative derivative);
 c10::OperatorHandle find_operator(const char* op);
 
-// The value at the front of `values` as a T. A tuple takes one value for each element.
+constexpr auto kBox = [](const auto&... each) {
+  Values values;
+  values.reserve(sizeof...(each));
+  (values.emplace_back(each), ...);
+  return values;
+};
+
 template <class T>
-auto unbox(c10::ArrayRef<c10::IValue> values) {
-  if constexpr (requires { std::tuple_size<T>::value; }) {
-    return [values]<size_t... kAt>(std::index_sequence<kAt...>) {
-      return std::tuple(unbox<std::decay_t<std::tuple_element_t<kAt, T>>>(values.slice(kAt))...);
-    }(std::make_index_sequence<std::tuple_size_v<T>>());
-  } else if constexpr (std::is_same_v<T, at::ArrayRef<double>>) {
-    return values[0].toDoubleVector();
+decltype(auto) unbox(const c10::IValue& value) {
+  if constexpr (std::is_same_v<T, at::ArrayRef<double>>) {
+    return value.toDoubleVector();
   } else {
-    return values[0].to<T>();
+    return value.to<T>();
   }
+}
+
+// Calls `function` with `values`, as the types of Tuple's elements.
+template <class Tuple, class Function>
+auto apply(const Function& function, c10::ArrayRef<c10::IValue> values) {
+  return [&]<size_t... kAt>(std::index_sequence<kAt...>) {
+    return function(unbox<std::decay_t<std::tuple_element_t<kAt, Tuple>>>(values[kAt])...);
+  }(std::make_index_sequence<std::tuple_size_v<Tuple>>());
 }
 
 }  // namespace boxed
@@ -67,32 +77,34 @@ struct Operator<kFunction, Result(Parameters...)> {
   }
 };
 
-// save(result, arguments...) returns a tuple of what the backward pass needs.
+// save(outputs..., arguments...) returns a tuple of what the backward pass needs.
 // backward(grad, needed, saved...) returns the Gradients. `grad` belongs to the first output, the
 // only one that has any, and `needed` is a std::array with a bool for each tensor argument.
 template <auto kFunction, class Result, class... Parameters, class Save, class Backward>
 void differentiate(torch::Library& library, Operator<kFunction, Result(Parameters...)> op,
                    Save save, Backward backward) {
-  using boxed::Values, boxed::unbox;
-  const auto boxed_save = [save](const Values& arguments, c10::ArrayRef<c10::IValue> outputs) {
-    const auto box = [](auto... kept) { return Values{c10::IValue(std::move(kept))...}; };
-    return std::apply(
-        [&](const auto&... each) { return std::apply(box, save(unbox<Result>(outputs), each...)); },
-        unbox<std::tuple<Parameters...>>(arguments));
+  using Outputs =
+      std::conditional_t<std::is_same_v<Result, at::Tensor>, std::tuple<Result>, Result>;
+  using Call =
+      decltype(std::tuple_cat(std::declval<Outputs>(), std::declval<std::tuple<Parameters...>>()));
+  using Saved = decltype(std::apply(save, std::declval<Call>()));
+  const auto boxed_save = [save](const boxed::Values& call) {
+    return boxed::apply<Call>(
+        [&](const auto&... each) { return std::apply(boxed::kBox, save(each...)); }, call);
   };
-  const auto boxed_backward = [backward](const at::Tensor& grad, const Values& saved,
+  const auto boxed_backward = [backward](const at::Tensor& grad, const boxed::Values& saved,
                                          const std::vector<bool>& flags) {
     std::array<bool, (std::is_convertible_v<Parameters, std::optional<at::Tensor>> + ...)> needed{};
     std::ranges::copy(flags, needed.begin());
-    return std::apply([&](const auto&... each) { return backward(grad, needed, each...); },
-                      unbox<std::invoke_result_t<Save, Result, Parameters...>>(saved));
+    return boxed::apply<Saved>([&](const auto&... each) { return backward(grad, needed, each...); },
+                               saved);
   };
   boxed::differentiate(library, op.name, {boxed_save, boxed_backward});
 }
 
-// The usual `save`.
-constexpr auto kSaveArguments = [](const auto& /*result*/, const auto&... arguments) {
-  return std::tuple(arguments...);
+// The usual `save`, for an operator with one output.
+constexpr auto kSaveArguments = [](const at::Tensor& /*out*/, const auto&... arguments) {
+  return std::tie(arguments...);
 };
 
 // By the operator `backward_op`, which has no derivative itself. It takes `Tensor grad`, all of

@@ -50,10 +50,8 @@ constexpr Operator<flex_pool_backward> kPoolBackward{"_flex_pool_backward"};
 void differentiate_pool(torch::Library& library) {
   differentiate(
       library, kPool,
-      [](const auto& result, const Tensor& features, const Tensor& neighbors) {
-        const auto& [values, argmax] = result;
-        return std::tuple(argmax, neighbors, features.sym_size(2));
-      },
+      [](const Tensor& /*values*/, const Tensor& argmax, const Tensor& features,
+         const Tensor& neighbors) { return std::tuple(argmax, neighbors, features.sym_size(2)); },
       [](const Tensor& grad, auto /*needed*/, const Tensor& argmax, const Tensor& neighbors,
          auto points) { return Gradients{kPoolBackward(grad, argmax, neighbors, points)}; });
   // The backward sends each element to its winner, so its own backward fetches it from there.

@@ -113,7 +113,7 @@ void differentiate_scale_backward(torch::Library& library) {
   differentiate(
       library, kScaleBackward,
       [](const Tensor& /*out*/, const Tensor& /*grad*/, const auto&... x_and_options) {
-        return std::tuple(x_and_options...);
+        return std::tie(x_and_options...);
       },
       [](const Tensor& grad, auto needed, const auto&... x_and_options) {
         const auto [of_grad, of_x] = needed;
