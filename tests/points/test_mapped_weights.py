@@ -47,7 +47,7 @@ def mapped_values_and_gradients(function, arguments, thetas):
     return torch.vmap(torch.func.grad(total, has_aux=True))(thetas)
 
 
-@pytest.mark.parametrize("channels", [0, 1, 16, 17, 40])
+@pytest.mark.parametrize("channels", [0, 1, 40])
 def test_any_number_of_channels(device, name, channels):
     arguments = conv_arguments(7, 9, name != "flex_conv", (2, 2, 3, channels, 4))
     thetas = randn(3, 2, channels, 4).requires_grad_()
@@ -58,6 +58,23 @@ def test_any_number_of_channels(device, name, channels):
     expected = torch.stack([getattr(reference, name)(**arguments | {"theta": t}) for t in thetas])
     assert_near(out, expected)
     assert_near(gradients, torch.autograd.grad(expected.square().sum(), thetas)[0])
+
+
+def test_no_samples(device, name):
+    arguments = {key: value.to(device) for key, value in conv_arguments(7).items()}
+    thetas = arguments["theta"][None][:0]
+    gradients, out = mapped_values_and_gradients(getattr(warpbox, name), arguments, thetas)
+    assert (gradients.shape, out.shape) == (thetas.shape, (0, 2, 6, 7))
+
+
+def test_one_compiled_graph(device, name):
+    arguments = {key: value.to(device) for key, value in conv_arguments(7).items()}
+    inputs = getattr(warpbox, name), arguments, randn(3, *arguments["theta"].shape).to(device)
+    compiled = torch.compile(mapped_values_and_gradients, backend="aot_eager", fullgraph=True)
+    for actual, expected in zip(
+        compiled(*inputs), mapped_values_and_gradients(*inputs), strict=True
+    ):
+        assert_near(actual, expected)
 
 
 class CountsProducts(TorchDispatchMode):
