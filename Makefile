@@ -95,7 +95,7 @@ build: $(INSTALLED)
 	  || { grep -v -e '^\[[0-9/]*\] ' -e ' -MF ' build/log; exit 1; }
 	@grep '^warpbox:' build/log
 
-$(LIBRARY): $(INSTALLED) setup.py $(shell find csrc)
+$(LIBRARY): $(INSTALLED) setup.py $(wildcard build_support/*.py) $(shell find csrc)
 	@$(MAKE) build
 
 $(INSTALLED): requirements.txt

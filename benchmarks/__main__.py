@@ -3,20 +3,29 @@
 import argparse
 import logging
 import os
+import pkgutil
 import re
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarks import boxes, images, interfaces, mats, measure, points, report
+from benchmarks import measure, report
 from benchmarks.case import Case, Contest
 
-CASES = [*boxes.CASES, *images.CASES, *points.CASES, *mats.CASES, *interfaces.CASES]
-# A GPU finishes most of those in the time of a launch, so it also gets rows that keep it busy.
-GPU_CASES = [*boxes.GPU_CASES, *images.GPU_CASES, *points.GPU_CASES, *mats.GPU_CASES]
+
+def all_cases(device: torch.device) -> list[Case]:
+    """The CASES of each module here.
+
+    A GPU finishes most of those in the time of a launch, so it first gets the larger GPU_CASES.
+    """
+    names = (found.name for found in pkgutil.iter_modules([str(Path(__file__).parent)]))
+    modules = [import_module(f"benchmarks.{name}") for name in names if name != "__main__"]
+    lists = ("GPU_CASES", "CASES") if device.type == "cuda" else ("CASES",)
+    return [case for name in lists for module in modules for case in getattr(module, name, [])]
 
 
 def tensors_of(result: Any) -> list[torch.Tensor]:
@@ -68,8 +77,7 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--json", type=Path, default="out/benchmarks.json", help="where to save")
     options = parser.parse_args()
-    offered = [*GPU_CASES, *CASES] if options.device.type == "cuda" else CASES
-    cases = [case for case in offered if re.search(options.filter, case.name)]
+    cases = [case for case in all_cases(options.device) if re.search(options.filter, case.name)]
     if not cases:
         parser.error(f"no row's name matches {options.filter!r}")
     # torch.compile has much to say about the peers' code.

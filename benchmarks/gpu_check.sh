@@ -28,11 +28,11 @@ require_gpu() { "$python" -c 'import torch; torch.ones(1, device="cuda")'; }
 stage_test() { require_gpu && timeout 400 "$python" -m pytest -q -rs -m cuda; }
 
 # Without PyTorch's cache each tensor is an allocation of its own, whose ends the tool can see.
-# The contract suite has every operator's kernels, and the other two files have the mats'.
+# The contract suite has every operator's kernels, and the others have the rest of the denoisers' and mats'.
 sanitize() {
   require_gpu && PYTORCH_NO_CUDA_MEMORY_CACHING=1 timeout 300 compute-sanitizer --tool "$1" \
     --error-exitcode 1 --kernel-name kns=warpbox "$python" -m pytest -q -x -m "cuda and not machinery" \
-    tests/contract/test_values.py tests/gpumat/test_denoisers.py tests/gpumat/test_operators.py \
+    tests/contract/test_values.py tests/denoise tests/gpumat/test_operators.py \
     -k "not test_values or $2"
 }
 stage_memcheck() { sanitize memcheck "float32 or misaligned or empty"; }

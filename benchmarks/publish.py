@@ -3,9 +3,6 @@
 import re
 from pathlib import Path
 
-from matplotlib import rc_context
-from matplotlib.figure import Figure
-
 from benchmarks import report
 
 STORED = Path("benchmarks/results/cpu.json")
@@ -26,6 +23,10 @@ HEADLINES = {
 
 
 def draw_chart(machine: dict[str, str], results: list[report.Result]) -> None:
+    # Imported here, since the benchmarks load this module and do not need matplotlib.
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
     shown = {result.name: result for result in results if result.name in HEADLINES}
     figure = Figure(figsize=(9, 3.6), layout="constrained")
     axes = figure.subplots()

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from tests.simulator import MODE, Simulator, take_faults
+from warpbox import gpumat
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -48,6 +49,15 @@ def device(request):
 def gpu(request):
     """The device for a test that makes sense only on a GPU, real or simulated."""
     return torch.device(request.param)
+
+
+@pytest.fixture
+def backend(device):
+    """`device`, as the default for new mats and streams."""
+    before = gpumat.getDevice()
+    gpumat.setDevice(device)
+    yield device
+    gpumat.setDevice(before)
 
 
 @pytest.fixture

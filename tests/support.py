@@ -8,6 +8,8 @@ FLOATS = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 # A few roundings of a result of that dtype, as a share of the magnitudes that it is made from.
 TOLERANCE = {torch.float64: 1e-12, torch.float32: 4e-6, torch.float16: 1e-3, torch.bfloat16: 8e-3}
 CANCELLATION = 8
+# For an integer result: half a unit for its rounding, and a little for float32.
+ROUNDING = 0.51
 
 
 def torchscript():
@@ -38,9 +40,14 @@ def scales_of(expected):
 
 
 def assert_near(actual, expected, precision=None):
-    """Compares with a float64 reference to the precision of `actual`, and integers exactly."""
+    """Compares with a float64 reference to the precision of `actual`.
+
+    Integers must be equal, or the nearest to a reference that has not been rounded.
+    """
     expected = torch.as_tensor(expected, dtype=torch.float64).detach().cpu()
     tolerance = TOLERANCE.get(precision or actual.dtype, 0) * scales_of(expected)
+    if not actual.is_floating_point() and precision is None:
+        tolerance = ROUNDING
     actual = actual.detach().cpu().double()
     assert actual.shape == expected.shape
     near = (actual - expected).abs() <= tolerance

@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "adapter/checks.h"
 #include "boxes/jobs.h"
+#include "bridge/checks.h"
 
 namespace warpbox {
 

@@ -9,8 +9,8 @@
 #include "boxes/jobs.h"
 #include "boxes/slope.h"
 #include "core/array.h"
-#include "core/math.h"
 #include "core/atan2.h"
+#include "core/math.h"
 
 namespace warpbox {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "adapter/tensors.h"
 #include "boxes/batch.h"
+#include "bridge/tensors.h"
 
 namespace warpbox {
 

@@ -5,15 +5,15 @@
 #include <string_view>
 #include <tuple>
 
-#include "adapter/autograd.h"
-#include "adapter/define.h"
-#include "adapter/execute.h"
 #include "boxes/arguments.h"
 #include "boxes/flat_batch.h"
 #include "boxes/jobs.h"
+#include "boxes/operators.h"
+#include "bridge/autograd.h"
+#include "bridge/define.h"
+#include "bridge/execute.h"
 
 namespace warpbox {
-namespace {
 
 Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2, std::string_view fmt,
                std::string_view kind, bool aligned, double eps, bool detach_alpha) {
@@ -34,6 +34,8 @@ Tensor box_iou(const Tensor& boxes1, const Tensor& boxes2, std::string_view fmt,
   }
   return values;
 }
+
+namespace {
 
 // A gradient to fill, which has the shape of its operand: a batch and `trailing` more dimensions.
 struct Gradient {

@@ -35,19 +35,19 @@ struct IouOptions {
 
 struct PairwiseIou {
   IouOptions options;
-  Batch<3> boxes1;  // [B, N, 4 or 5]
-  Batch<3> boxes2;  // [B, M, 4 or 5]
-  MutableView<3> values;   // [B, N, M]
+  Batch<3> boxes1;        // [B, N, 4 or 5]
+  Batch<3> boxes2;        // [B, M, 4 or 5]
+  MutableView<3> values;  // [B, N, M]
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIou);
 
 struct PairwiseIouBackward {
   IouOptions options;
-  Batch<3> boxes1;       // [B, N, 4 or 5]
-  Batch<3> boxes2;       // [B, M, 4 or 5]
-  Batch<3> grad_values;  // [B, N, M]
-  MutableView<3> grad_boxes1;   // [n, N, 4 or 5], or absent
-  MutableView<3> grad_boxes2;   // [n, M, 4 or 5], or absent
+  Batch<3> boxes1;             // [B, N, 4 or 5]
+  Batch<3> boxes2;             // [B, M, 4 or 5]
+  Batch<3> grad_values;        // [B, N, M]
+  MutableView<3> grad_boxes1;  // [n, N, 4 or 5], or absent
+  MutableView<3> grad_boxes2;  // [n, M, 4 or 5], or absent
 
   // The same job with rows and columns exchanged, so that a kernel need handle only one way round.
   WARPBOX_INLINE PairwiseIouBackward transposed() const {
@@ -81,7 +81,7 @@ WARPBOX_DECLARE_KERNELS(AlignedIou);
 
 struct AlignedIouBackward {
   AlignedPairs pairs;
-  Batch<1> grad_terms;       // [P]
+  Batch<1> grad_terms;              // [P]
   MutableView<2> grad_boxes1;       // [n, 4 or 5], or absent
   MutableView<2> grad_boxes2;       // [n, 4 or 5], or absent
   MutableView<2> grad_weight = {};  // [n, 1], or absent

@@ -24,7 +24,8 @@ class Matcher {
   static constexpr int kTileVectors = kTileAnchors / kLanes<Real>;
 
  public:
-  Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric) : cpu_(cpu), job_(job), metric_(metric) {
+  Matcher(Cpu cpu, const MatchBoxes& job, const Metric& metric)
+      : cpu_(cpu), job_(job), metric_(metric) {
     if (!job.allow_low_quality) return;
     const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
     target_ranks_ = cpu.workspace->allocate<Rank>(count);
@@ -47,15 +48,16 @@ class Matcher {
     const int64_t per_batch = ceil_div(anchors, kTileAnchors);
     const int64_t grain =
         kPairsPerThread / (min<int64_t>(anchors, kTileAnchors) * job_.targets.items.size[1]);
-    cpu_.parallel_for(job_.anchors.items.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
-      Anchors boxes;
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t first = index % per_batch * kTileAnchors;
-        const Tile tile{index / per_batch, first, tile_extent(anchors, first, kTileAnchors)};
-        boxes.prepare(metric_, job_.anchors[tile.batch], first, tile.count);
-        (this->*pass)(boxes, tile);
-      }
-    });
+    cpu_.parallel_for(
+        job_.anchors.items.size[0] * per_batch, grain, [&](int64_t begin, int64_t end) {
+          Anchors boxes;
+          for (int64_t index = begin; index < end; ++index) {
+            const int64_t first = index % per_batch * kTileAnchors;
+            const Tile tile{index / per_batch, first, tile_extent(anchors, first, kTileAnchors)};
+            boxes.prepare(metric_, job_.anchors[tile.batch], first, tile.count);
+            (this->*pass)(boxes, tile);
+          }
+        });
   }
 
   // Calls `body(target, its box in every lane)`.

@@ -3,11 +3,11 @@
 #include <string_view>
 #include <tuple>
 
-#include "adapter/autograd.h"
-#include "adapter/define.h"
-#include "adapter/execute.h"
 #include "boxes/arguments.h"
 #include "boxes/flat_batch.h"
+#include "bridge/autograd.h"
+#include "bridge/define.h"
+#include "bridge/execute.h"
 
 namespace warpbox {
 namespace {

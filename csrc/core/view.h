@@ -9,8 +9,8 @@
 
 namespace warpbox {
 
-// A strided array of kRank dimensions that a kernel may only read. Strides count elements and may be
-// 0. A null `data` is an absent argument.
+// A strided array of kRank dimensions that a kernel may only read. Strides count elements and may
+// be 0. A null `data` is an absent argument.
 template <int kRank, class Data = const void>
 struct View {
   // T, and const unless this is a MutableView.

@@ -1,6 +1,7 @@
 // The work that the denoisers hand to their kernels. No job is empty.
 //
-// Images are [rows, columns, channels] of uint8, with any strides. `from` and `to` do not overlap.
+// Images are [images, rows, columns, channels] of uint8, with any strides. `from` and `to` do not
+// overlap.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +20,8 @@ struct NonLocalMeans {
   static constexpr int kMostBlockRadius = 31;
   static constexpr int kMostSearchRadius = 127;
 
-  View<3> from;
-  MutableView<3> to;
+  View<4> from;
+  MutableView<4> to;
   int search_radius;
   int block_radius;
   Border border;
@@ -33,8 +34,8 @@ WARPBOX_DECLARE_KERNELS(NonLocalMeans);
 
 // Between sRGB, stored as BGR, and OpenCV's 8-bit Lab.
 struct ConvertLab {
-  View<3> from;
-  MutableView<3> to;
+  View<4> from;
+  MutableView<4> to;
   bool to_lab;
 };
 WARPBOX_DECLARE_KERNELS(ConvertLab);

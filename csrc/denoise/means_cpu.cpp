@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/tiles.h"
 #include "denoise/cpu_levels.h"
 #include "denoise/formulas.h"
 #include "denoise/jobs.h"
-#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -36,10 +36,10 @@ struct Tiling {
   static constexpr int kMostColumns = 320;
 
   explicit Tiling(const NonLocalMeans& job)
-      : down(ceil_div(job.from.size[0], kMostRows)),
-        across(ceil_div(job.from.size[1], kMostColumns)),
-        rows(static_cast<int>(ceil_div(job.from.size[0], down))),
-        columns(static_cast<int>(round_up(ceil_div(job.from.size[1], across), kWidth))),
+      : down(ceil_div(job.from.size[1], kMostRows)),
+        across(ceil_div(job.from.size[2], kMostColumns)),
+        rows(static_cast<int>(ceil_div(job.from.size[1], down))),
+        columns(static_cast<int>(round_up(ceil_div(job.from.size[2], across), kWidth))),
         halo(job.search_radius + job.block_radius),
         margin(round_up(halo, kWidth)),
         pitch(columns + 2 * margin + 2 * kWidth) {}
@@ -61,10 +61,12 @@ class Tile {
   Tile(const NonLocalMeans& job, const Tiling& tiling, int64_t index, float* scratch)
       : job_(job),
         tiling_(tiling),
-        top_(index / tiling.across * tiling.rows),
+        from_(job.from[index / tiling.across / tiling.down]),
+        to_(job.to[index / tiling.across / tiling.down]),
+        top_(index / tiling.across % tiling.down * tiling.rows),
         left_(index % tiling.across * tiling.columns),
-        rows_(tile_extent(job.from.size[0], top_, tiling.rows)),
-        columns_(tile_extent(job.from.size[1], left_, tiling.columns)),
+        rows_(tile_extent(job.from.size[1], top_, tiling.rows)),
+        columns_(tile_extent(job.from.size[2], left_, tiling.columns)),
         origin_(scratch + tiling.halo * kChannels * tiling.pitch + tiling.margin),
         totals_(scratch + tiling.padded_floats(kChannels)),
         column_sums_(totals_ + tiling.total_floats(kChannels)),
@@ -93,18 +95,17 @@ class Tile {
   }
 
   void read_row(int y) const {
-    const View<3>& from = job_.from;
-    const int64_t row = inside(top_ + y, from.size[0], job_.border);
+    const int64_t row = inside(top_ + y, from_.size[0], job_.border);
     for (int x = -tiling_.margin; x < tiling_.pitch - tiling_.margin; x += kWidth) {
       const int64_t first = left_ + x;
-      const bool whole = row >= 0 && first >= 0 && first + kWidth <= from.size[1];
+      const bool whole = row >= 0 && first >= 0 && first + kWidth <= from_.size[1];
       for (int c = 0; c < kChannels; ++c) {
         float* to = pixel(y, x) + c * tiling_.pitch;
-        store(to, whole ? load_levels(from.at<uint8_t>(row, first, c), from.stride[1], kWidth)
+        store(to, whole ? load_levels(from_.at<uint8_t>(row, first, c), from_.stride[1], kWidth)
                         : Floats{});
         for (int lane = 0; !whole && row >= 0 && lane < kWidth; ++lane) {
-          const int64_t column = inside(first + lane, from.size[1], job_.border);
-          if (column >= 0) to[lane] = *from.at<uint8_t>(row, column, c);
+          const int64_t column = inside(first + lane, from_.size[1], job_.border);
+          if (column >= 0) to[lane] = *from_.at<uint8_t>(row, column, c);
         }
       }
     }
@@ -122,7 +123,7 @@ class Tile {
     const auto* total = totals(y);
     for (int x = 0; x < columns_; x += kWidth, ++total) {
       for (int c = 0; c < kChannels; ++c) {
-        store_levels(job_.to.template at<uint8_t>(top_ + y, left_ + x, c), job_.to.stride[1],
+        store_levels(to_.at<uint8_t>(top_ + y, left_ + x, c), to_.stride[1],
                      (*total)[c] / (*total)[kChannels], tile_extent(columns_, x, kWidth));
       }
     }
@@ -208,6 +209,8 @@ class Tile {
 
   const NonLocalMeans& job_;
   const Tiling& tiling_;
+  View<3> from_;
+  MutableView<3> to_;
   int64_t top_, left_;
   int rows_, columns_;
   float *origin_, *totals_, *column_sums_, *weights_;
@@ -215,7 +218,7 @@ class Tile {
 };
 
 void denoise_tile(const NonLocalMeans& job, const Tiling& tiling, int64_t index, float* scratch) {
-  switch (job.from.size[2]) {
+  switch (job.from.size[3]) {
     case 1: return Tile<1>(job, tiling, index, scratch).denoise();
     case 2: return Tile<2>(job, tiling, index, scratch).denoise();
     default: return Tile<3>(job, tiling, index, scratch).denoise();
@@ -226,9 +229,9 @@ void denoise_tile(const NonLocalMeans& job, const Tiling& tiling, int64_t index,
 
 void run(Cpu cpu, const NonLocalMeans& job) {
   const Tiling tiling(job);
-  const int64_t tiles = tiling.down * tiling.across;
+  const int64_t tiles = job.from.size[0] * tiling.down * tiling.across;
   const int64_t workers = min<int64_t>(cpu.threads(), tiles);
-  const int64_t floats = tiling.floats(job.from.size[2]);
+  const int64_t floats = tiling.floats(job.from.size[3]);
   float* scratch = cpu.workspace->allocate<float>(workers * floats);
   cpu.parallel_for(workers, 1, [&](int64_t begin, int64_t end) {
     for (int64_t tile = tiles * begin / workers; tile < tiles * end / workers; ++tile) {

@@ -8,9 +8,9 @@
 #include "core/convert.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
+#include "core/tiles.h"
 #include "denoise/formulas.h"
 #include "denoise/jobs.h"
-#include "core/tiles.h"
 
 namespace warpbox {
 namespace {
@@ -24,8 +24,8 @@ using Totals = Array<float, kWeightSlot + 1>;
 
 struct Strips {
   int rows, columns;
-  int64_t across;
-  // The image and its border, a pixel to a word, as wide as the last strip's threads read.
+  int64_t down, across;  // how many an image has
+  // Each image and its border, a pixel to a word, as wide as the last strip's threads read.
   uint32_t* padded;
   int64_t padded_rows, pitch;
   float* totals;
@@ -33,13 +33,15 @@ struct Strips {
 
 WARPBOX_KERNEL pad_kernel(const NonLocalMeans job, const Strips strips) {
   const int64_t place = thread_in_grid();
-  if (place >= strips.padded_rows * strips.pitch) return;
+  const int64_t image = place / strips.pitch / strips.padded_rows;
+  if (image >= job.from.size[0]) return;
   const int halo = job.search_radius + job.block_radius;
-  const int64_t row = inside(place / strips.pitch - halo, job.from.size[0], job.border);
-  const int64_t column = inside(place % strips.pitch - halo, job.from.size[1], job.border);
+  const int64_t row =
+      inside(place / strips.pitch % strips.padded_rows - halo, job.from.size[1], job.border);
+  const int64_t column = inside(place % strips.pitch - halo, job.from.size[2], job.border);
   uint32_t word = 0;
-  for (int c = 0; row >= 0 && column >= 0 && c < job.from.size[2]; ++c) {
-    word |= uint32_t{*job.from.at<uint8_t>(row, column, c)} << 8 * c;
+  for (int c = 0; row >= 0 && column >= 0 && c < job.from.size[3]; ++c) {
+    word |= uint32_t{*job.from.at<uint8_t>(image, row, column, c)} << 8 * c;
   }
   strips.padded[place] = word;
 }
@@ -111,10 +113,11 @@ template <int kChannels>
 WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
   __shared__ Batch batch;
   const int thread = thread_in_block();
-  const int64_t top = blockIdx.x / strips.across * strips.rows;
+  const int64_t image = blockIdx.x / strips.across / strips.down;
+  const int64_t top = blockIdx.x / strips.across % strips.down * strips.rows;
   const int64_t column = blockIdx.x % strips.across * strips.columns + thread;
-  const int rows = tile_extent(job.from.size[0], top, strips.rows);
-  const bool has_pixel = thread < strips.columns && column < job.from.size[1];
+  const int rows = tile_extent(job.from.size[1], top, strips.rows);
+  const bool has_pixel = thread < strips.columns && column < job.from.size[2];
   const int offsets = (2 * job.search_radius + 1) * (2 * job.search_radius + 1);
   const int reach = 2 * job.block_radius;
 
@@ -122,7 +125,8 @@ WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
     batch.choose(job, strips.pitch, first);
     Array<uint32_t, kBatch> column_sums{};
     const uint32_t* entering =
-        strips.padded + (top + job.search_radius) * strips.pitch + column + job.search_radius;
+        strips.padded + (image * strips.padded_rows + top + job.search_radius) * strips.pitch +
+        column + job.search_radius;
     for (int y = -reach; y < rows; ++y, entering += strips.pitch) {
       WARPBOX_UNROLL
       for (int slot = 0; slot < kBatch; ++slot) {
@@ -137,7 +141,9 @@ WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
       }
       batch.take_prefix_sums();
       if (has_pixel) {
-        float* saved = strips.totals + ((top + y) * job.from.size[1] + column) * (kWeightSlot + 1);
+        float* saved =
+            strips.totals +
+            ((image * job.from.size[1] + top + y) * job.from.size[2] + column) * (kWeightSlot + 1);
         Totals totals = first == 0 ? Totals{} : load_pack<kWeightSlot + 1>(saved);
         batch.add_weighted<kChannels>(job, leaving + job.block_radius * (strips.pitch + 1), totals);
         if (first + kBatch < offsets) {
@@ -145,7 +151,7 @@ WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
         } else {
           WARPBOX_UNROLL
           for (int c = 0; c < kChannels; ++c) {
-            *job.to.at<uint8_t>(top + y, column, c) =
+            *job.to.at<uint8_t>(image, top + y, column, c) =
                 narrow<uint8_t>(totals[c] / totals[kWeightSlot]);
           }
         }
@@ -169,24 +175,24 @@ int strip_rows(Cuda cuda, int64_t height, int64_t across, int reach) {
 }  // namespace
 
 void run(Cuda cuda, const NonLocalMeans& job) {
-  const auto [height, width, channels] = job.from.size;
+  const auto [images, height, width, channels] = job.from.size;
   const int reach = 2 * job.block_radius;
   Strips strips{};
   strips.columns = kBlockThreads - reach;
   strips.across = ceil_div(width, strips.columns);
-  strips.rows = strip_rows(cuda, height, strips.across, reach);
+  strips.rows = strip_rows(cuda, height, images * strips.across, reach);
+  strips.down = ceil_div(height, strips.rows);
   strips.padded_rows = height + reach + 2 * job.search_radius;
   strips.pitch = strips.across * strips.columns + reach + 2 * job.search_radius;
-  const int64_t words = strips.padded_rows * strips.pitch;
+  const int64_t words = images * strips.padded_rows * strips.pitch;
   strips.padded = cuda.workspace->allocate<uint32_t>(words);
-  strips.totals = cuda.workspace->allocate<float>(height * width * (kWeightSlot + 1));
+  strips.totals = cuda.workspace->allocate<float>(images * height * width * (kWeightSlot + 1));
 
   launch(pad_kernel, ceil_div(words, kBlockThreads), kBlockThreads, 0, cuda.stream, job, strips);
   const auto kernel = channels == 1   ? means_kernel<1>
                       : channels == 2 ? means_kernel<2>
                                       : means_kernel<3>;
-  launch(kernel, ceil_div(height, strips.rows) * strips.across, kBlockThreads, 0, cuda.stream, job,
-         strips);
+  launch(kernel, images * strips.down * strips.across, kBlockThreads, 0, cuda.stream, job, strips);
 }
 
 }  // namespace warpbox

@@ -107,21 +107,22 @@ void bind_creation(torch::class_<Held<GpuMat>>& mat) {
   mat.def_static("device_count", [] { return device_count(); })
       .def_static("set_device", [](c10::Device device) { set_device(device); })
       .def_static("default_device", [] { return resolve_device(); })
-      .def_static("prepare_dlpack", [](int64_t address,
-                                       bool versioned) { prepare_dlpack(pointer(address), versioned); })
+      .def_static(
+          "prepare_dlpack",
+          [](int64_t address, bool versioned) { prepare_dlpack(pointer(address), versioned); })
       .def_static(
           "checked_pitch",
           [](Sizes sizes, Sizes strides) { return checked_pitch("as_gpumat", sizes, strides); })
       .def_static("empty", [](OptionalDevice device) { return hold(GpuMat(device)); })
       .def_static("from_tensor",
                   [](const Tensor& tensor) { return hold(GpuMat::from_tensor(tensor)); })
-      .def_static("from_memory",
-                  [](int64_t rows, int64_t cols, int64_t type, int64_t address, int64_t step,
-                     OptionalDevice device, const std::optional<Tensor>& owner) {
-                    return hold(GpuMat::from_memory(
-                        rows, cols, Type::from_code(type), pointer(address), step, device,
-                        std::make_shared<Tensor>(owner.value_or(Tensor()))));
-                  });
+      .def_static(
+          "from_memory", [](int64_t rows, int64_t cols, int64_t type, int64_t address, int64_t step,
+                            OptionalDevice device, const std::optional<Tensor>& owner) {
+            return hold(GpuMat::from_memory(rows, cols, Type::from_code(type), pointer(address),
+                                            step, device,
+                                            std::make_shared<Tensor>(owner.value_or(Tensor()))));
+          });
 }
 
 void bind_methods(torch::class_<Held<GpuMat>>& mat) {
@@ -130,6 +131,8 @@ void bind_methods(torch::class_<Held<GpuMat>>& mat) {
   method("to_tensor", [](Source self) { return self.to_tensor(); });
   method("size", [](Source self) { return std::tuple(self.cols(), self.rows()); });
   method("type", [](Source self) { return self.type().code(); });
+  method("depth", [](Source self) { return self.type().depth(); });
+  method("channels", [](Source self) { return self.type().channels; });
   method("step", [](Source self) { return self.step(); });
   method("address", [](Source self) { return reinterpret_cast<int64_t>(self.data()); });
   method("is_continuous", [](Source self) { return self.is_continuous(); });
@@ -183,10 +186,9 @@ void bind_methods(torch::class_<Held<GpuMat>>& mat) {
             On stream) { non_local_means(src, dst, h, {search, block}, border, stream); });
   method("fast_nl_means", [](Source src, Target dst, double h, int64_t search, int64_t block,
                              On stream) { fast_nl_means(src, dst, h, {search, block}, stream); });
-  method("fast_nl_means_colored", [](Source src, Target dst, double h, double h_color,
-                                     int64_t search, int64_t block, On stream) {
-    fast_nl_means_colored(src, dst, h, h_color, {search, block}, stream);
-  });
+  method("fast_nl_means_colored",
+         [](Source src, Target dst, double h, double h_color, int64_t search, int64_t block,
+            On stream) { fast_nl_means_colored(src, dst, h, h_color, {search, block}, stream); });
 }
 
 void bind_pool(torch::Library& library) {

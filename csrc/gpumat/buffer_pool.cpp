@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "adapter/workspace.h"
+#include "bridge/workspace.h"
 #include "gpumat/errors.h"
 
 namespace warpbox::gpumat {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gpumat/errors.h"
+#include "images/operators.h"
 
 namespace warpbox::gpumat {
 

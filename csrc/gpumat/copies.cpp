@@ -8,7 +8,7 @@
 #include "gpumat/call.h"
 #include "gpumat/errors.h"
 #include "gpumat/mat.h"
-#include "image/scale.h"
+#include "images/operators.h"
 
 namespace warpbox::gpumat {
 namespace {

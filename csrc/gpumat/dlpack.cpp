@@ -21,7 +21,8 @@ void prepare_dlpack(void* managed, bool versioned) {
     require((modern->flags & DLPACK_FLAG_BITMASK_READ_ONLY) == 0, kOp,
             "the array must be writable, but got a read-only one");
   }
-  DLTensor& array = versioned ? modern->dl_tensor : static_cast<DLManagedTensor*>(managed)->dl_tensor;
+  DLTensor& array =
+      versioned ? modern->dl_tensor : static_cast<DLManagedTensor*>(managed)->dl_tensor;
   if (array.strides != nullptr) {
     const at::IntArrayRef strides(array.strides, array.ndim);
     checked_pitch(kOp, at::IntArrayRef(array.shape, array.ndim), strides);

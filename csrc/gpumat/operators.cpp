@@ -1,23 +1,15 @@
-// The tensor operators on mats.
+// The tensor operators on mats. Each reaches its kernels through its family's operators.h.
 #include "gpumat/operators.h"
 
-#include <ATen/core/dispatch/Dispatcher.h>
-
+#include "boxes/operators.h"
+#include "denoise/operators.h"
 #include "gpumat/call.h"
 #include "gpumat/errors.h"
-#include "image/scale.h"
+#include "images/operators.h"
+#include "points/flex/operators.h"
 
 namespace warpbox::gpumat {
 namespace {
-
-// Trailing arguments that are left out take their defaults.
-Tensor dispatch(const char* name, torch::jit::Stack stack) {
-  const auto op =
-      c10::Dispatcher::singleton().findSchemaOrThrow(c10::str("warpbox::", name).c_str(), "");
-  op.schema().checkAndNormalizeInputs(stack);
-  op.callBoxed(stack);
-  return stack[0].toTensor();
-}
 
 void scale_as(const char* op, const GpuMat& src, GpuMat& dst, const ScaleArguments& arguments,
               const OptionalStream& stream) {
@@ -25,19 +17,18 @@ void scale_as(const char* op, const GpuMat& src, GpuMat& dst, const ScaleArgumen
   const Tensor from = call.read("src", src);
   const ScaleOptions options{
       arguments.scale, arguments.bias, arguments.bias_after_scale,
-      parse_activation(Checks("gpumat.scale", "src", from), arguments.activation),
+      parse_activation(Checks(qualified(op), "src", from), arguments.activation),
       arguments.negative_slope};
   Format format = Format::of(from);
-  format.type.dtype =
-      arguments.dtype.value_or(from.is_floating_point() ? from.scalar_type() : at::kFloat);
+  format.type.dtype = scale_result_type(from, arguments.dtype);
   call.write(
       dst, format, [&](const Tensor& out) { scale_into(from, out, options); },
       Call::Sharing::kSameElements);
   call.finish();
 }
 
-void convolve(const char* op, const FlexArguments& arguments, GpuMat& dst,
-              const OptionalStream& stream) {
+void convolve_mats(const char* op, Convolution* convolution, const FlexArguments& arguments,
+                   GpuMat& dst, const OptionalStream& stream) {
   Call call(op, arguments.features.device(), stream);
   const auto cloud = [&](const char* name, const GpuMat& mat) {
     return call.read_matrix(name, mat).t().unsqueeze(0);
@@ -52,8 +43,23 @@ void convolve(const char* op, const FlexArguments& arguments, GpuMat& dst,
   require(theta.size(0) == dims * channels, op, "theta must have Dp * Din = ", dims * channels,
           " rows, but got ", theta.size(0));
   const Tensor result =
-      dispatch(op, {features, positions, neighbors, theta.unflatten(0, {dims, channels}), bias});
+      convolution(features, positions, neighbors, theta.unflatten(0, {dims, channels}), bias, {});
   call.write_matrix(dst, result[0].t());
+  call.finish();
+}
+
+void denoise(const char* op, const GpuMat& src, GpuMat& dst, const MeansOptions& options,
+             const OptionalStream& stream) {
+  Call call(op, src.device(), stream);
+  const Tensor from = call.read("src", src);
+  const Format format = Format::of(from);
+  require(format.type.dtype == at::kByte && format.type.channels <= NonLocalMeans::kMostChannels,
+          op, "src must be uint8 with 1 to 3 channels, but got ", format);
+  const auto plan =
+      plan_means(Checks(qualified(op), "src", from), "h", options, format.type.channels);
+  call.write(dst, format, [&](const Tensor& out) {
+    non_local_means_into(from.unsqueeze(0), out.unsqueeze(0), plan);
+  });
   call.finish();
 }
 
@@ -80,20 +86,58 @@ void GpuMat::convert_to(GpuMat& dst, c10::ScalarType dtype, double alpha, double
 void box_iou(const GpuMat& boxes1, const GpuMat& boxes2, GpuMat& dst, const IouArguments& arguments,
              const OptionalStream& stream) {
   Call call("box_iou", boxes1.device(), stream);
+  const Tensor first = call.read_matrix("boxes1", boxes1);
   const Tensor result =
-      dispatch("box_iou", {call.read_matrix("boxes1", boxes1), call.read_matrix("boxes2", boxes2),
-                           arguments.fmt, arguments.kind, arguments.aligned, arguments.eps});
+      warpbox::box_iou(first, call.read_matrix("boxes2", boxes2), arguments.fmt, arguments.kind,
+                       arguments.aligned, arguments.eps, /*detach_alpha=*/false);
   call.write_matrix(dst, arguments.aligned ? result.unsqueeze(1) : result);
   call.finish();
 }
 
 void flex_conv(const FlexArguments& arguments, GpuMat& dst, const OptionalStream& stream) {
-  convolve("flex_conv", arguments, dst, stream);
+  convolve_mats("flex_conv", convolve<false>, arguments, dst, stream);
 }
 
 void flex_conv_transpose(const FlexArguments& arguments, GpuMat& dst,
                          const OptionalStream& stream) {
-  convolve("flex_conv_transpose", arguments, dst, stream);
+  convolve_mats("flex_conv_transpose", convolve<true>, arguments, dst, stream);
+}
+
+void non_local_means(const GpuMat& src, GpuMat& dst, double h, Windows windows, int64_t border_mode,
+                     const OptionalStream& stream) {
+  constexpr const char* kOp = "nonLocalMeans";
+  require(
+      border_mode >= 0 && border_mode <= static_cast<int>(Border::kReflect101), kOp,
+      "borderMode must be BORDER_CONSTANT, _REPLICATE, _REFLECT, _WRAP or _REFLECT_101, but got ",
+      border_mode);
+  denoise(kOp, src, dst,
+          {h, windows.search_window, windows.block_size, static_cast<Border>(border_mode),
+           /*weigh_distance=*/true},
+          stream);
+}
+
+void fast_nl_means(const GpuMat& src, GpuMat& dst, double h, Windows windows,
+                   const OptionalStream& stream) {
+  denoise("fastNlMeansDenoising", src, dst, {h, windows.search_window, windows.block_size}, stream);
+}
+
+void fast_nl_means_colored(const GpuMat& src, GpuMat& dst, double h_luminance, double h_color,
+                           Windows windows, const OptionalStream& stream) {
+  constexpr const char* kOp = "fastNlMeansDenoisingColored";
+  Call call(kOp, src.device(), stream);
+  const Tensor from = call.read("src", src);
+  const Format format = Format::of(from);
+  require(format.type == Type{at::kByte, 3}, kOp, "src must be uint8 with 3 channels, but got ",
+          format);
+  const Checks checks(qualified(kOp), "src", from);
+  const auto [search, block] = windows;
+  const auto lightness = plan_means(checks, "h_luminance", {h_luminance, search, block}, 1);
+  const auto colour = plan_means(checks, "photo_render", {h_color, search, block}, 2);
+  call.write(dst, format, [&](const Tensor& out) {
+    non_local_means_color_into(from.unsqueeze(0), out.unsqueeze(0), /*bgr=*/true, lightness,
+                               colour);
+  });
+  call.finish();
 }
 
 }  // namespace warpbox::gpumat

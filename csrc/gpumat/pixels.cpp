@@ -1,14 +1,11 @@
 #include "gpumat/pixels.h"
 
-#include <ATen/EmptyTensor.h>
 #include <c10/core/InferenceMode.h>
 
-#include "adapter/checks.h"
-#include "adapter/execute.h"
+#include "bridge/checks.h"
 #include "core/math.h"
-#include "gpumat/errors.h"
-#include "image/jobs.h"
 #include "core/tiles.h"
+#include "gpumat/errors.h"
 
 namespace warpbox::gpumat {
 
@@ -34,14 +31,13 @@ std::ostream& operator<<(std::ostream& out, const Format& format) {
 }
 
 void require_values(const char* op, const char* name, const Tensor& tensor) {
-  constexpr c10::DispatchKeySet kIndirect({c10::DispatchKey::Python, c10::DispatchKey::Functionalize,
-                                           c10::DispatchKey::ZeroTensor, c10::DispatchKey::Negative});
+  constexpr c10::DispatchKeySet kIndirect(
+      {c10::DispatchKey::Python, c10::DispatchKey::Functionalize, c10::DispatchKey::ZeroTensor,
+       c10::DispatchKey::Negative});
   const bool plain = tensor.layout() == at::kStrided && !tensor.is_nested() &&
                      tensor.has_storage() && !tensor.key_set().has_any(kIndirect);
-  require(plain && tensor.storage().nbytes() >=
-                       at::detail::computeStorageNbytes(tensor.sizes(), tensor.strides(),
-                                                        tensor.itemsize(), tensor.storage_offset()),
-          op, name, " must hold its values in plain strided memory that has not been freed");
+  require(plain && missing_bytes(tensor) == 0, op, name,
+          " must hold its values in plain strided memory that has not been freed");
 }
 
 int64_t checked_pitch(const char* op, at::IntArrayRef sizes, at::IntArrayRef strides) {
@@ -82,18 +78,6 @@ Tensor allocate_pixels(const Format& format, c10::Device device) {
   const c10::InferenceMode normal_tensors(false);
   const PlainDispatch plain;
   return alias(allocate_on(device, {format.rows * pitch}, format.type.dtype), format, pitch);
-}
-
-void copy_pixels(const Tensor& from, const Tensor& to, bool reverse_rows, bool reverse_pixels) {
-  const Format format = Format::of(to);
-  const auto bytes = [&]<class Data>(Data* data, const Tensor& pixels) {
-    return View<4, Data>{data,
-                   DType::kUInt8,
-                   {1, 1, format.rows, format.cols * format.type.pixel_bytes()},
-                   {0, 0, pixels.stride(0) * format.type.element_bytes(), 1}};
-  };
-  const auto pixel_bytes = static_cast<int>(reverse_pixels ? format.type.pixel_bytes() : 1);
-  execute(to.device(), Flip{bytes(from.const_data_ptr(), from), bytes(to.mutable_data_ptr(), to), pixel_bytes, reverse_rows, reverse_pixels});
 }
 
 }  // namespace warpbox::gpumat

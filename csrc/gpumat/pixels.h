@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "adapter/tensors.h"
+#include "bridge/tensors.h"
 #include "gpumat/type.h"
 
 namespace warpbox::gpumat {
@@ -45,9 +45,5 @@ int64_t checked_pitch(const char* op, at::IntArrayRef sizes, at::IntArrayRef str
 Tensor alias(const Tensor& base, const Format& format, int64_t pitch, int64_t offset = 0);
 
 Tensor allocate_pixels(const Format& format, c10::Device device);
-
-// Between tensors of one format that do not overlap.
-void copy_pixels(const Tensor& from, const Tensor& to, bool reverse_rows = false,
-                 bool reverse_pixels = false);
 
 }  // namespace warpbox::gpumat

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "adapter/checks.h"
+#include "bridge/checks.h"
 #include "gpumat/errors.h"
 
 namespace warpbox::gpumat {

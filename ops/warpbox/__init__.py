@@ -16,6 +16,7 @@ from warpbox.boxes import (
     generalized_box_iou_loss,
     match_boxes,
 )
+from warpbox.denoise import non_local_means, non_local_means_color
 from warpbox.images import flip_normalize, from_image2d, hflip, scale, to_image2d, vflip
 from warpbox.points import flex_conv, flex_conv_transpose, flex_pool, knn, sample_points
 
@@ -39,6 +40,8 @@ __all__ = [
     "knn",
     "match_boxes",
     "nn",
+    "non_local_means",
+    "non_local_means_color",
     "sample_points",
     "scale",
     "to_image2d",

@@ -29,6 +29,8 @@ class Row:
     # The dtype of the floating-point results, from that of the inputs, and under autocast.
     result_dtype: Callable[[torch.dtype], torch.dtype] = lambda dtype: dtype
     follows_autocast: bool = False
+    # Whether the result's size depends on the input's values, as that of torch.nonzero does.
+    sized_by_data: bool = False
     # Takes several CUDA blocks and a ragged last one.
     large: int = 300
     bad: tuple[Bad, ...] = field(default=())
@@ -47,6 +49,10 @@ class Row:
     @property
     def tensor_names(self):
         return list(split(self.arguments(1))[0])
+
+    @property
+    def floating_names(self):
+        return [name for name, t in split(self.arguments(1))[0].items() if t.is_floating_point()]
 
     def make(self, size, device="cpu", dtype=torch.float32):
         return self.prepared(

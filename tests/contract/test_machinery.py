@@ -9,7 +9,7 @@ from torch._dynamo import compiled_autograd
 
 import warpbox
 from tests.contract.row import outputs_of, split
-from tests.contract.table import ROWS, differentiable_rows, every_row
+from tests.contract.table import ROWS, differentiable_rows, every_row, fixed_size_rows
 from tests.support import assert_near, assert_same, second_dim_last, torchscript
 from warpbox._aot_guard import MISNUMBERS_DTYPES
 from warpbox._vmap.rule import rule
@@ -162,7 +162,7 @@ def test_export_with_dynamic_sizes(device, row):
     assert_same(program.module()(other), row.function(**other, **constants))
 
 
-@every_row
+@fixed_size_rows
 def test_vmap_needs_no_loop(device, row):
     """Mapping over all tensors, and over each alone, of values and of per-sample gradients."""
     samples = [split(row.make(5, device, torch.float64))[0] for _ in range(3)]

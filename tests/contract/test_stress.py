@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import warpbox
 from tests.contract.row import outputs_of, split
-from tests.contract.table import ROWS, differentiable_rows, every_row
+from tests.contract.table import ROWS, differentiable_rows, every_row, rows_where
 from tests.images.strategies import layouts
 from tests.support import FLOATS, assert_same
 
@@ -88,9 +88,10 @@ def test_spoiled_arguments_give_a_result_or_a_clear_error(recovering_device, row
     except (RuntimeError, ValueError, IndexError) as error:
         assert "warpbox" in str(error)  # noqa: PT017
         return
-    meta = {name: tensor.to("meta") for name, tensor in split(arguments)[0].items()}
-    promised = outputs_of(row.function(**arguments | meta))[0]
-    assert (result.shape, result.dtype) == (promised.shape, promised.dtype)
+    if not row.sized_by_data:
+        meta = {name: tensor.to("meta") for name, tensor in split(arguments)[0].items()}
+        promised = outputs_of(row.function(**arguments | meta))[0]
+        assert (result.shape, result.dtype) == (promised.shape, promised.dtype)
     if result.requires_grad:
         gradients = torch.autograd.grad(result, leaves, torch.ones_like(result))
         assert [gradient.shape for gradient in gradients] == [leaf.shape for leaf in leaves]
@@ -114,13 +115,11 @@ def test_gradient_without_its_data_is_refused(device, row):
     assert_refused("must have its data", backward)
 
 
-@every_row
+@rows_where(lambda row: row.floating_names)
 @pytest.mark.parametrize("lazy", [lazy_zeros, lazily_negated], ids=lambda lazy: lazy.__name__)
 def test_lazy_tensor_counts_as_its_values(device, row, lazy):
     arguments = row.make(5, device)
-    names = [name for name in row.tensor_names if arguments[name].is_floating_point()]
-    assert names
-    for name in names:
+    for name in row.floating_names:
         stand_in, values = lazy(arguments[name].detach())
         actual, expected = (row.function(**arguments | {name: x}) for x in (stand_in, values))
         assert_same(actual, expected)

@@ -5,7 +5,6 @@ import torch
 
 import warpbox
 from tests.boxes import reference
-from tests.contract.row import split
 from tests.contract.table import every_row
 from tests.support import assert_near
 
@@ -26,13 +25,15 @@ def test_elements_that_lie_far_apart(device, row):
     require_memory(device, 5)
     arguments = row.make(3, device, torch.float16)
     expected = row.expected(arguments)
-    memory = torch.empty(FAR + 2**20, dtype=torch.float16, device=device)
-    floats = {name: t for name, t in split(arguments)[0].items() if t.is_floating_point()}
-    for name, tensor in floats.items():
+    memory = torch.empty(2 * FAR + 2**20, dtype=torch.uint8, device=device)
+    for name in (name for name in row.tensor_names if arguments[name].itemsize <= 2):
+        tensor = arguments[name]
         for dim in (dim for dim, size in enumerate(tensor.shape) if size > 1):
             strides = list(tensor.contiguous().stride())
             strides[dim] = FAR // (tensor.shape[dim] - 1)
-            apart = memory.as_strided(tensor.shape, strides).copy_(tensor.detach())
+            apart = (
+                memory.view(tensor.dtype).as_strided(tensor.shape, strides).copy_(tensor.detach())
+            )
             given = arguments | {name: apart.detach().requires_grad_(tensor.requires_grad)}
             for actual, right in zip(row.evaluate(given), expected, strict=True):
                 assert_near(actual, right)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tests.contract.row import split
-from tests.contract.table import ROWS, every_row
+from tests.contract.table import every_row, fixed_size_rows, rows_where
 from tests.gpu.support import keep_busy
 from tests.support import assert_near, assert_same, torchscript
 from warpbox.transforms import RandomHorizontalFlip
@@ -22,13 +22,13 @@ def test_runs_on_the_current_stream(gpu, row):
         for name, tensor in split(late)[0].items():
             tensor.detach().copy_(arguments[name].detach())
         actual = row.evaluate(late)
-    assert not awake.query()
+    assert awake.query() == row.sized_by_data
     torch.cuda.synchronize()
     assert_same(actual, expected)
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
-@every_row
+@fixed_size_rows
 def test_never_waits_for_the_device(gpu, row):
     arguments = row.make(row.large, gpu)
     torch.cuda.set_sync_debug_mode("error")
@@ -39,7 +39,7 @@ def test_never_waits_for_the_device(gpu, row):
     assert_near(results[0], row.expected(arguments)[0])
 
 
-@every_row
+@fixed_size_rows
 def test_graph_capture_and_replay(gpu, graph, row):
     row.evaluate(row.make(5, gpu))  # Libraries make their handles outside the capture.
     captured, fresh = row.make(row.large, gpu), row.make(row.large, gpu)
@@ -51,10 +51,10 @@ def test_graph_capture_and_replay(gpu, graph, row):
     assert_same(results, row.evaluate(fresh))
 
 
-@pytest.mark.parametrize("row", [row for row in ROWS if len(split(row.make(1))[0]) > 1], ids=str)
+@rows_where(lambda row: len(row.tensor_names) > 1)
 def test_host_tensor_among_device_ones_is_refused(gpu, row):
     arguments = row.make(5, gpu)
-    for name in list(split(arguments)[0])[1:]:
+    for name in row.tensor_names[1:]:
         with pytest.raises(RuntimeError, match=f"{name} must be on cuda:0.* but got cpu"):
             row.function(**arguments | {name: arguments[name].cpu()})
 

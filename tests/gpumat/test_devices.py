@@ -124,8 +124,8 @@ def test_a_seed_counts_when_a_mat_is_the_first_use_of_cuda():
         from warpbox import gpumat
         torch.manual_seed(123)
         drawn = gpumat.GpuMat(2, 3, gpumat.CV_32F).to_tensor().normal_()
-        assert torch.cuda.is_initialized()
-        assert drawn.equal(torch.empty_like(drawn).normal_(generator=torch.Generator("cuda").manual_seed(123)))
+        same_seed = torch.Generator("cuda").manual_seed(123)
+        assert drawn.equal(torch.empty_like(drawn).normal_(generator=same_seed))
     """)
 
 

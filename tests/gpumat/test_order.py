@@ -12,7 +12,7 @@ import torch
 
 from tests.gpu.support import busy_stream, keep_busy
 from tests.gpumat.support import assert_holds, noise
-from tests.gpumat.test_adapter import CudaArray
+from tests.gpumat.test_sharing import CudaArray
 from warpbox import gpumat
 from warpbox.gpumat import GpuMat
 

@@ -4,11 +4,11 @@ import os
 import platform
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 
+from build_support.cuda import DEFAULT_ARCHITECTURES
 from warpbox import _build_info, _library
 
 
@@ -53,6 +53,5 @@ def test_exports_no_plain_c_symbol():
 
 @pytest.mark.parametrize("gpu", [7.5, 8.0, 8.6, 8.7, 8.9, 9.0, 10.0, 10.3, 11.0, 12.0, 12.1, 13.0])
 def test_default_architectures_serve_every_gpu(gpu):
-    setup = (Path(__file__).parents[2] / "setup.py").read_text()
-    built = re.findall(r"([\d.]+)(\+PTX)?", re.search('DEFAULT_ARCHITECTURES = "(.*)"', setup)[1])
+    built = re.findall(r"([\d.]+)(\+PTX)?", DEFAULT_ARCHITECTURES)
     assert any(float(own) <= gpu and (ptx or int(float(own)) == int(gpu)) for own, ptx in built)

@@ -2,9 +2,9 @@
 // of the same name, which runs on the same memory and is queued on the current stream.
 //
 // Allocation, views, copies to and from the host, and matrix products keep their real CUDA code.
-#include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/core/Tensor.h>
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/copy_native.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/from_blob.h>
@@ -27,18 +27,26 @@ using at::Tensor;
 using Stack = torch::jit::Stack;
 
 // These only allocate, or call CUDA functions that are simulated.
-const std::set<std::string> kKeptOperators = {
-    "aten::empty",         "aten::empty_strided", "aten::resize_",
-    "aten::set_",          "aten::is_set_to",     "aten::record_stream",
-    "aten::is_pinned",     "aten::_pin_memory",   "aten::_local_scalar_dense",
-    "aten::mm",            "aten::addmm_",        "aten::_efficientzerotensor",
-    "aten::addmm.dtype_out"};
+const std::set<std::string> kKeptOperators = {"aten::empty",
+                                              "aten::empty_strided",
+                                              "aten::resize_",
+                                              "aten::set_",
+                                              "aten::is_set_to",
+                                              "aten::record_stream",
+                                              "aten::is_pinned",
+                                              "aten::_pin_memory",
+                                              "aten::_local_scalar_dense",
+                                              "aten::mm",
+                                              "aten::addmm_",
+                                              "aten::_efficientzerotensor",
+                                              "aten::addmm.dtype_out"};
 // These serve all devices, but choose a CUDA kernel inside.
 const std::set<std::string> kChoosingOperators = {"aten::copy_", "aten::convolution",
                                                   "aten::convolution_backward"};
 
 // Applies `change` to each tensor in a value, also in lists.
-c10::IValue with_tensors(const c10::IValue& value, c10::function_ref<Tensor(const Tensor&)> change) {
+c10::IValue with_tensors(const c10::IValue& value,
+                         c10::function_ref<Tensor(const Tensor&)> change) {
   if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value;
   if (!value.isList()) return value;
   c10::impl::GenericList list(value.toList().elementType());
@@ -148,7 +156,9 @@ Stack call(const c10::OperatorHandle& op, Stack stack) {
 class TwinCall {
  public:
   TwinCall(const c10::OperatorHandle& op, Stack arguments)
-      : op_(op), arguments_(std::move(arguments)), device_(common_device(op.schema(), arguments_)) {}
+      : op_(op),
+        arguments_(std::move(arguments)),
+        device_(common_device(op.schema(), arguments_)) {}
 
   Stack run() {
     const c10::cuda::CUDAGuard guard(device_);
@@ -167,16 +177,17 @@ class TwinCall {
       compute = [op = op_, inputs = moved_to(at::kCPU, arguments_),
                  outputs = tensors_in(moved_to(at::kCPU, returned))] {
         const std::vector<Tensor> results = tensors_in(call(op, inputs));
-        for (size_t index = 0; index < outputs.size(); ++index) fill(outputs[index], results[index]);
+        for (size_t index = 0; index < outputs.size(); ++index)
+          fill(outputs[index], results[index]);
       };
     } else {
       for (const auto& [result, values] : to_fill_) fill(on_host(result), values);
     }
-    submit(stream.stream(), {Kind::kAten, c10::toString(op_.operator_name()),
-                             [compute, accesses = accesses()] {
-                               compute();
-                               return Outcome{accesses};
-                             }});
+    submit(stream.stream(),
+           {Kind::kAten, c10::toString(op_.operator_name()), [compute, accesses = accesses()] {
+              compute();
+              return Outcome{accesses};
+            }});
     if (waits) stream.synchronize();
     return returned;
   }
@@ -249,7 +260,8 @@ void run_twin(const c10::OperatorHandle& op, Stack* stack) {
 bool needs_twin(const c10::OperatorHandle& op) {
   const std::string full_name = c10::toString(op.operator_name());
   if (kChoosingOperators.contains(full_name)) return true;
-  if (kKeptOperators.contains(op.schema().name()) || kKeptOperators.contains(full_name)) return false;
+  if (kKeptOperators.contains(op.schema().name()) || kKeptOperators.contains(full_name))
+    return false;
   const bool is_view = std::ranges::any_of(op.schema().returns(), [](const c10::Argument& result) {
     return result.alias_info() != nullptr && !is_written(result);
   });

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from examples.deploy.model import EveryOperator
+from tests.stored.model import EveryOperator
 from tests.support import torchscript
 
 FOLDER = Path(__file__).parent

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "core/cpu/convert.h"
-#include "core/view.h"
 #include "core/tiles.h"
+#include "core/view.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 

@@ -7,8 +7,8 @@
 
 #include "core/cpu/convert.h"
 #include "core/cpu/simd.h"
-#include "core/view.h"
 #include "core/tiles.h"
+#include "core/view.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 

@@ -1,3 +1,7 @@
-"""Batching rules. Each turns a mapped call into a call with a larger batch."""
+"""Batching rules, a module for each family. Each turns a mapped call into a larger batch."""
 
-from warpbox._vmap import boxes, images, points  # noqa: F401
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -40,10 +40,10 @@ class Header(Wrapper):
         return self._native.type()
 
     def depth(self) -> int:
-        return self.type() & 31
+        return self._native.depth()
 
     def channels(self) -> int:
-        return (self.type() >> 5) + 1
+        return self._native.channels()
 
     def elemSize(self) -> int:
         return self.channels() * self.elemSize1()

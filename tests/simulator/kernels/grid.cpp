@@ -83,7 +83,8 @@ void take_turn(unsigned index) {
   trace::enter(nullptr, nullptr);
   if (!failure.empty()) raise(std::exchange(failure, {}));
   if (failed_assert != nullptr) {
-    throw std::runtime_error(std::string("device-side assert: ") + std::exchange(failed_assert, {}));
+    throw std::runtime_error(std::string("device-side assert: ") +
+                             std::exchange(failed_assert, {}));
   }
   if (thread.state == State::kDone) idle_fibers.push_back(std::move(thread.fiber));
 }

@@ -171,16 +171,16 @@ Outcome end_kernel() {
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the compiler's hooks
 // The compiler calls a sized hook for a type aligned to its size, which a GPU takes on trust.
-#define SIMULATOR_HOOKS(verb, kind)                                           \
-  SIMULATOR_SIZED_HOOK(verb, kind, 1)                                         \
-  SIMULATOR_SIZED_HOOK(verb, kind, 2)                                         \
-  SIMULATOR_SIZED_HOOK(verb, kind, 4)                                         \
-  SIMULATOR_SIZED_HOOK(verb, kind, 8)                                         \
-  SIMULATOR_SIZED_HOOK(verb, kind, 16)                                        \
+#define SIMULATOR_HOOKS(verb, kind)                                          \
+  SIMULATOR_SIZED_HOOK(verb, kind, 1)                                        \
+  SIMULATOR_SIZED_HOOK(verb, kind, 2)                                        \
+  SIMULATOR_SIZED_HOOK(verb, kind, 4)                                        \
+  SIMULATOR_SIZED_HOOK(verb, kind, 8)                                        \
+  SIMULATOR_SIZED_HOOK(verb, kind, 16)                                       \
   extern "C" void __tsan_##verb##_range(const void* address, size_t bytes) { \
     record(address, bytes, 1, kind, __builtin_return_address(0));            \
   }
-#define SIMULATOR_SIZED_HOOK(verb, kind, bytes)                        \
+#define SIMULATOR_SIZED_HOOK(verb, kind, bytes)                       \
   extern "C" void __tsan_##verb##bytes(const void* address) {         \
     record(address, bytes, bytes, kind, __builtin_return_address(0)); \
   }

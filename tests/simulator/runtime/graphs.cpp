@@ -82,8 +82,8 @@ SIMULATOR_EXPORT cudaError_t cudaStreamBeginCapture(cudaStream_t handle,
   return api([&] {
     Stream& stream = stream_of(handle);
     if (stream.capture != nullptr) refuse("cudaStreamBeginCapture");
-    stream.capture = &captures().emplace_back(
-        Capture{captures().size() + 1, mode, std::this_thread::get_id(), new CUgraph_st, {&stream}});
+    stream.capture = &captures().emplace_back(Capture{
+        captures().size() + 1, mode, std::this_thread::get_id(), new CUgraph_st, {&stream}});
   });
 }
 

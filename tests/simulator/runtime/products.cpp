@@ -59,8 +59,9 @@ struct Matrix {
 
 // TF32 keeps 10 of a float's 23 bits of fraction.
 float to_tf32(float value) {
-  return value != value ? value
-                        : std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1FFFU);
+  return value != value
+             ? value
+             : std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1FFFU);
 }
 
 template <class Real>
@@ -129,14 +130,14 @@ SIMULATOR_EXPORT cublasStatus_t cublasGemmEx(
   return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
-#define SIMULATOR_GEMM(function, Real, type)                                                      \
-  SIMULATOR_EXPORT cublasStatus_t function(                                                       \
-      cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int m, \
-      int n, int k, const Real* alpha, const Real* a, int a_leading, const Real* b,               \
-      int b_leading, const Real* beta, std::add_pointer_t<Real> c, int c_leading) {               \
-    return cublasGemmEx(handle, a_operation, b_operation, m, n, k, alpha, a, type, a_leading, b,  \
-                        type, b_leading, beta, c, type, c_leading, CUBLAS_COMPUTE_32F,            \
-                        CUBLAS_GEMM_DEFAULT);                                                     \
+#define SIMULATOR_GEMM(function, Real, type)                                                       \
+  SIMULATOR_EXPORT cublasStatus_t function(                                                        \
+      cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int m,  \
+      int n, int k, const Real* alpha, const Real* a, int a_leading, const Real* b, int b_leading, \
+      const Real* beta, std::add_pointer_t<Real> c, int c_leading) {                               \
+    return cublasGemmEx(handle, a_operation, b_operation, m, n, k, alpha, a, type, a_leading, b,   \
+                        type, b_leading, beta, c, type, c_leading, CUBLAS_COMPUTE_32F,             \
+                        CUBLAS_GEMM_DEFAULT);                                                      \
   }
 SIMULATOR_GEMM(cublasSgemm_v2, float, CUDA_R_32F)
 SIMULATOR_GEMM(cublasDgemm_v2, double, CUDA_R_64F)

@@ -92,7 +92,8 @@ void finish(const Clock& clock) {
   join(streams().host, clock);
   std::erase_if(streams().busy, [](Stream* stream) {
     const int64_t done = reached(streams().host, stream);
-    std::erase_if(stream->unfinished, [=](const auto& use) { return use.second.operation <= done; });
+    std::erase_if(stream->unfinished,
+                  [=](const auto& use) { return use.second.operation <= done; });
     return done == reached(stream->clock, stream);
   });
   std::erase_if(streams().polls, [](const auto& entry) { return has_finished(entry.first); });
@@ -139,7 +140,9 @@ void submit(void* handle, const Work& work) {
 }
 
 // All are non-blocking, as PyTorch's are: none waits for the default stream.
-SIMULATOR_EXPORT cudaError_t cudaStreamCreate(cudaStream_t* stream) { return create_stream(stream); }
+SIMULATOR_EXPORT cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  return create_stream(stream);
+}
 SIMULATOR_EXPORT cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   return create_stream(stream);
 }

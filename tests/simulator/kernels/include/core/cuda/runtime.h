@@ -108,8 +108,6 @@ T* dynamic_shared() {
   return static_cast<T*>(simulator::dynamic_shared_memory());
 }
 
-[[noreturn]] inline void device_fail(const char* message) {
-  simulator::fail_assert(message);
-}
+[[noreturn]] inline void device_fail(const char* message) { simulator::fail_assert(message); }
 
 }  // namespace warpbox

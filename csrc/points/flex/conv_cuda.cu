@@ -1,0 +1,179 @@
+// The convolution and its gradients in CUDA: gather a chunk's moments, and let cuBLAS multiply.
+#include <cstdint>
+
+#include "core/cuda/reduce.h"
+#include "core/tiles.h"
+#include "points/flex/cuda_rows.h"
+#include "points/flex/formulas.h"
+#include "points/flex/jobs.h"
+
+namespace warpbox {
+namespace {
+
+// `out` is [rows, (Dp + 1) · C], of the features' type or the Real that goes with it.
+template <class Stored, class Position, int kWidth>
+WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const SourceLists lists,
+                              const MutableView<2> out) {
+  using Real = RealOf<Stored>;
+  const RowThread<kWidth> thread(chunk, moments.channels());
+  if (thread.row >= chunk.rows()) return;
+
+  struct Source {
+    Array<Stored, kWidth> features;
+    Array<Real, kAxesPerPass> offset;
+  };
+  for (int first_axis = 0; first_axis < max(moments.dims(), 1); first_axis += kAxesPerPass) {
+    Offsets<Position> offsets(moments, thread.batch, first_axis);
+    offsets.set_target(thread.target);
+    MomentSums<Real> sums[kWidth];
+    for_each_source(
+        lists.of(thread.batch, thread.target), lists.graph.sources(),
+        [&](int source) {
+          return Source{thread.template read<Stored>(moments.features, source),
+                        offsets.template to_source<Real>(source)};
+        },
+        [&](int /*source*/, const Source& source) {
+          WARPBOX_UNROLL
+          for (int c = 0; c < kWidth; ++c)
+            sums[c].add(source.offset, widen<Real>(source.features[c]));
+        });
+
+    WARPBOX_UNROLL
+    for (int index = 0; index < kMomentsPerPass; ++index) {
+      const int moment = moment_of(index, first_axis, moments.dims());
+      if (moment < 0) continue;
+      Array<Real, kWidth> values;
+      WARPBOX_UNROLL
+      for (int c = 0; c < kWidth; ++c) values[c] = sums[c].result(index, lists.graph.inverted);
+      const int64_t column = moment * moments.channels() + thread.channel;
+      if (out.dtype == kRealDType<Real>) {
+        store_pack(out.at<Real>(thread.row) + column, values);
+      } else {
+        store_narrowed(out.at<Stored>(thread.row) + column, values);
+      }
+    }
+  }
+}
+
+// A warp takes one target. `products` is [rows, Dp · D], and `other` is [rows, D].
+template <class Stored, class Real = RealOf<Stored>>
+WARPBOX_KERNEL dot_kernel(const Chunk chunk, const Real* products, const View<2> other, Real sign,
+                          const MutableView<3> out) {
+  const int64_t row = thread_in_grid() / kWarpSize;
+  const int lane = thread_in_block() % kWarpSize;
+  if (row >= chunk.rows()) return;
+  const int64_t columns = other.size[1];
+  for (int64_t axis = 0; axis < out.size[2]; ++axis) {
+    const Real* product = products + (row * out.size[2] + axis) * columns;
+    Real dot = 0;
+    for (int64_t column = lane; column < columns; column += kWarpSize) {
+      dot = multiply_add(product[column], widen<Real>(other.at<Stored>(row)[column]), dot);
+    }
+    dot = warp_sum(dot);
+    if (lane == 0) *out.at<Real>(row / chunk.targets, row % chunk.targets, axis) = sign * dot;
+  }
+}
+
+class MomentChunks {
+ public:
+  // `other_bytes` is the scratch that the caller needs for each row.
+  MomentChunks(Cuda cuda, const Moments& moments, DType dtype, int64_t other_bytes)
+      : cuda_(cuda),
+        moments_(moments),
+        lists_(source_lists(cuda, moments.graph)),
+        chunking_(cuda, moments.graph, columns() * element_size(dtype) + other_bytes),
+        scratch_(allocate_view(cuda, dtype, chunking_.most_rows(), columns())) {
+    moments_.features = with_adjacent_channels(cuda, moments.features);
+  }
+
+  int64_t columns() const { return (moments_.dims() + 1) * moments_.channels(); }
+  const Chunking& chunking() const { return chunking_; }
+
+  // Calls `body(chunk, moments)`, with the chunk's moments as a [rows, columns] matrix.
+  template <class Body>
+  void for_each(const Body& body) const {
+    chunking_.for_each([&](const Chunk& chunk) {
+      gather(chunk);
+      body(chunk, scratch_.sliced(0, 0, chunk.rows()));
+    });
+  }
+
+ private:
+  void gather(const Chunk& chunk) const {
+    visit_packs({moments_.features}, [&]<class Stored, int kWidth> {
+      launch_rows<kWidth>(moments_.positions.dtype == DType::kDouble
+                              ? moments_kernel<Stored, double, kWidth>
+                              : moments_kernel<Stored, float, kWidth>,
+                          cuda_, chunk, moments_.channels(), moments_, lists_, scratch_);
+    });
+  }
+
+  Cuda cuda_;
+  Moments moments_;
+  SourceLists lists_;
+  Chunking chunking_;
+  MutableView<2> scratch_;
+};
+
+// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16, and GPUs
+// before Ampere have no bfloat16 products.
+DType product_dtype(Cuda cuda, DType features) {
+  constexpr int kAmpere = 8;
+  if (features == DType::kBFloat16 && cuda.generation < kAmpere) return DType::kFloat;
+  return features == DType::kHalf ? DType::kFloat : features;
+}
+
+}  // namespace
+
+void run(Cuda cuda, const Convolve& job) {
+  const int dims = job.moments.dims();
+  const auto [channels, columns] = job.bias.size;
+  const DType dtype = product_dtype(cuda, job.out.dtype);
+  const MutableView<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
+  if (dims > 0) cuda.workspace->copy(job.theta, weights.sliced(0, 0, dims));
+  cuda.workspace->copy(job.bias.batched(), weights.sliced(0, dims, 1));
+
+  const MomentChunks chunks(cuda, job.moments, dtype, columns * element_size(dtype));
+  const View<2> matrix = dense_view(weights.data, weights.dtype, chunks.columns(), columns);
+  const ChunkMatrix out(cuda, chunks.chunking(), job.out, dtype);
+  chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
+    out.write(chunk,
+              [&](const MutableView<2>& rows) { cuda.workspace->multiply(moments, matrix, rows); });
+  });
+}
+
+void run(Cuda cuda, const WeightGradient& job) {
+  const DType dtype = product_dtype(cuda, job.other.dtype);
+  const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
+  const MutableView<2> sum =
+      dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
+  const ChunkMatrix other(cuda, chunks.chunking(), job.other, dtype);
+  chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
+    cuda.workspace->multiply_add(moments.transposed(), other.read(chunk), sum);
+  });
+}
+
+// In full precision throughout, because a point's gradients as centre and as neighbour largely
+// cancel.
+void run(Cuda cuda, const PositionGradient& job) {
+  const DType real = job.out.dtype;
+  const auto [dims, channels, columns] = job.theta.size;
+  const MutableView<2> matrix = allocate_view(cuda, real, channels, dims * columns);
+  cuda.workspace->copy(
+      job.theta, {matrix.data, real, {dims, channels, columns}, {columns, dims * columns, 1}});
+
+  const MomentChunks chunks(cuda, job.sums, real, (dims + 1) * columns * element_size(real));
+  const MutableView<2> products =
+      allocate_view(cuda, real, chunks.chunking().most_rows(), dims * columns);
+  const ChunkMatrix other(cuda, chunks.chunking(), job.other);
+  chunks.for_each([&](const Chunk& chunk, const View<2>& sums) {
+    cuda.workspace->multiply_in_full_precision(sums, matrix, products.sliced(0, 0, chunk.rows()));
+    visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
+      launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
+             0, cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),
+             job.sums.graph.inverted ? 1 : -1, chunk.of(job.out));
+    });
+  });
+}
+
+}  // namespace warpbox

@@ -1,0 +1,86 @@
+// What one source adds to its target, for the CPU and CUDA alike.
+#pragma once
+
+#include <cstdint>
+
+#include "core/array.h"
+#include "core/math.h"
+#include "points/flex/jobs.h"
+
+namespace warpbox {
+
+// One pass over a list gathers the moments of this many axes, and the plain sum.
+constexpr int kAxesPerPass = 3;
+constexpr int kMomentsPerPass = kAxesPerPass + 1;
+
+// The offsets of one target's sources along the axes of a pass. Axes past the last repeat it, and
+// their moments are not kept.
+template <class Position>
+class Offsets {
+ public:
+  WARPBOX_INLINE Offsets(const Moments& moments, int64_t batch, int first_axis)
+      : sources_(moments.graph.inverted ? moments.centres : moments.positions, batch, first_axis),
+        targets_(moments.graph.inverted ? moments.positions : moments.centres, batch, first_axis) {}
+
+  WARPBOX_INLINE void set_target(int64_t target) { origin_ = targets_.at(target); }
+
+  // Subtracting before narrowing keeps the precision of survey coordinates.
+  template <class Real>
+  WARPBOX_INLINE Array<Real, kAxesPerPass> to_source(int64_t source) const {
+    const auto place = sources_.at(source);
+    Array<Real, kAxesPerPass> offset;
+    WARPBOX_UNROLL
+    for (int a = 0; a < kAxesPerPass; ++a) offset[a] = static_cast<Real>(place[a] - origin_[a]);
+    return offset;
+  }
+
+ private:
+  struct Cloud {
+    WARPBOX_INLINE Cloud(const View<3>& view, int64_t batch, int first_axis)
+        : stride(view.stride[1]) {
+      WARPBOX_UNROLL
+      for (int a = 0; a < kAxesPerPass; ++a) {
+        const int64_t axis = min<int64_t>(first_axis + a, view.size[2] - 1);
+        axes[a] = view ? view.at<Position>(batch, 0, axis) : nullptr;
+      }
+    }
+
+    WARPBOX_INLINE Array<Position, kAxesPerPass> at(int64_t point) const {
+      if (axes[0] == nullptr) return {};
+      return {axes[0][point * stride], axes[1][point * stride], axes[2][point * stride]};
+    }
+
+    const Position* axes[kAxesPerPass];
+    int64_t stride;
+  };
+
+  Cloud sources_;
+  Cloud targets_;
+  Array<Position, kAxesPerPass> origin_{};
+};
+
+template <class V>
+struct MomentSums {
+  V sums[kMomentsPerPass] = {};
+
+  WARPBOX_INLINE void add(const Array<ScalarOf<V>, kAxesPerPass>& offset, V feature) {
+    WARPBOX_UNROLL
+    for (int a = 0; a < kAxesPerPass; ++a) {
+      sums[a] = multiply_add(splat<V>(offset[a]), feature, sums[a]);
+    }
+    sums[kAxesPerPass] += feature;
+  }
+
+  // Offsets ran from target to source, which for an inverted graph is the wrong way.
+  WARPBOX_INLINE V result(int index, bool inverted) const {
+    return inverted && index < kAxesPerPass ? -sums[index] : sums[index];
+  }
+};
+
+// Which of a target's Dp + 1 moments a pass's sum is, or -1 for none.
+WARPBOX_INLINE int moment_of(int index, int first_axis, int dims) {
+  if (index == kAxesPerPass) return first_axis == 0 ? dims : -1;
+  return first_axis + index < dims ? first_axis + index : -1;
+}
+
+}  // namespace warpbox

@@ -1,0 +1,104 @@
+// Checking and inverting neighbour lists on the CPU.
+#include "points/flex/lists.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "core/cpu/simd.h"
+#include "core/tiles.h"
+
+namespace warpbox {
+namespace {
+
+constexpr int64_t kEdgesPerThread = 32768;
+
+template <class Index>
+void find_bad(Cpu cpu, const FindBadNeighbor& job) {
+  // The order does not matter, so take the one that is dense.
+  View<3> view = job.graph.neighbors;
+  if (view.stride[1] < view.stride[2]) view = view.transposed();
+  if (view.stride[1] == view.size[2] * view.stride[2]) {
+    view.size[2] *= view.size[1];
+    view.size[1] = 1;
+  }
+  constexpr int kRun = 4096;
+  const int64_t runs = ceil_div(view.size[2], kRun);
+  const int64_t grain = kEdgesPerThread / min<int64_t>(view.size[2], kRun);
+  cpu.parallel_for(view.size[0] * view.size[1] * runs, grain, [&](int64_t begin, int64_t end) {
+    Index least = -1;
+    Index most = -1;
+    for (int64_t run = begin; run < end; ++run) {
+      const int64_t line = run / runs;
+      const int64_t first = run % runs * kRun;
+      const Index* indices = view.at<Index>(line / view.size[1], line % view.size[1], first);
+      const int count = tile_extent(view.size[2], first, kRun);
+      for (int place = 0; place < count; ++place) {
+        least = min(least, indices[place * view.stride[2]]);
+        most = max(most, indices[place * view.stride[2]]);
+      }
+    }
+    if (least < -1 || most >= job.graph.points) {
+      __atomic_store_n(job.found, least < -1 ? least : most, __ATOMIC_RELAXED);
+    }
+  });
+}
+
+}  // namespace
+
+void run(Cpu cpu, const FindBadNeighbor& job) {
+  job.graph.neighbors.dtype == DType::kInt64 ? find_bad<int64_t>(cpu, job)
+                                             : find_bad<int32_t>(cpu, job);
+}
+
+// A counting sort. Each cloud's centres are cut into parts with counters of their own.
+InvertedLists invert(Cpu cpu, const Graph& graph) {
+  const auto [batches, centres, per_centre] = graph.neighbors.size;
+  const int64_t points = graph.points;
+  const int64_t edges = centres * per_centre;
+  const int64_t useful_parts = min(edges / kEdgesPerThread, edges / points);
+  const int64_t parts =
+      max<int64_t>(1, min(ceil_div<int64_t>(cpu.threads(), batches), useful_parts));
+  auto* starts = cpu.workspace->allocate<int64_t>(batches * points + 1);
+  auto* sources = cpu.workspace->allocate<int32_t>(batches * edges);
+  auto* cursors = cpu.workspace->allocate<int64_t>(batches * parts * points);
+
+  const auto for_each_edge = [&](const auto& visit) {
+    cpu.parallel_for(
+        batches * parts, kEdgesPerThread * parts / edges, [&](int64_t begin, int64_t end) {
+          for (int64_t task = begin; task < end; ++task) {
+            const int64_t part = task % parts;
+            const View<3> neighbors = graph.neighbors;
+            const int64_t count = graph.points;
+            int64_t* counters = cursors + task * points;
+            const int64_t last = neighbors.size[1] * (part + 1) / parts;
+            for (int64_t centre = neighbors.size[1] * part / parts; centre < last; ++centre) {
+              const Indices list = neighbors_of(neighbors, task / parts, centre);
+              for (int64_t k = 0; k < list.size; ++k) {
+                if (const int64_t point = list[k]; in_range(point, count))
+                  visit(counters[point], centre);
+              }
+            }
+          }
+        });
+  };
+
+  std::fill_n(cursors, batches * parts * points, 0);
+  for_each_edge([](int64_t& count, int64_t /*centre*/) { ++count; });
+  int64_t total = 0;
+  for (int64_t batch = 0; batch < batches; ++batch) {
+    for (int64_t point = 0; point < points; ++point) {
+      starts[batch * points + point] = total;
+      for (int64_t part = 0; part < parts; ++part) {
+        total += std::exchange(cursors[(batch * parts + part) * points + point], total);
+      }
+    }
+  }
+  starts[batches * points] = total;
+  for_each_edge([sources](int64_t& cursor, int64_t centre) {
+    sources[cursor++] = static_cast<int32_t>(centre);
+  });
+  return {starts, sources};
+}
+
+}  // namespace warpbox

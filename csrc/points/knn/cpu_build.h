@@ -1,0 +1,157 @@
+// Building a Tree on the CPU.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "core/cpu/simd.h"
+#include "core/tiles.h"
+#include "points/knn/tree.h"
+
+namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
+
+template <class Real>
+class TreeBuilder {
+ public:
+  static constexpr int kLogLeaf = 4;
+
+  // While it works, coordinates stay in the order of the points' numbers, and only `keys_` moves.
+  TreeBuilder(Cpu cpu, const Clouds& clouds)
+      : cpu_(cpu),
+        clouds_(clouds),
+        tree_(allocate_tree<Real>(cpu, clouds, kLogLeaf)),
+        point_bits_(tree_.depth + kLogLeaf),
+        keys_(cpu.workspace->allocate<uint64_t>(tree_.count)),
+        ordered_(cpu.workspace->allocate<Real>(int64_t{tree_.count} * tree_.dims)) {}
+
+  Tree<Real> build() const {
+    constexpr int kPointsPerThread = 2048;
+    cpu_.parallel_for(tree_.count, 4 * kPointsPerThread, [&](int64_t begin, int64_t end) {
+      for (int64_t point = begin; point < end; ++point) {
+        tree_.load(clouds_, static_cast<int32_t>(point));
+        keys_[point] = point;
+      }
+    });
+    // Level by level until there are enough subtrees to share out evenly.
+    const int wanted = 8 * min(cpu_.threads(), tree_.count / kPointsPerThread);
+    for (int level = 0;; ++level) {
+      const int32_t first = 1 << level;
+      const bool last = first >= wanted || level == tree_.depth;
+      const int64_t filled =
+          ceil_div<int64_t>(tree_.count, int64_t{1} << (tree_.depth - level + kLogLeaf));
+      const auto split_nodes = [&](int64_t begin, int64_t end) {
+        for (int64_t node = begin; node < end; ++node)
+          split(static_cast<int32_t>(first + node), level, last);
+      };
+      cpu_.parallel_for(filled, 1, split_nodes);
+      split_nodes(filled, first);
+      if (last) break;
+    }
+    Tree<Real> result = tree_;
+    result.coordinates = ordered_;
+    return result;
+  }
+
+ private:
+  int32_t point_of(uint64_t key) const {
+    return static_cast<int32_t>(key & ((uint64_t{1} << point_bits_) - 1));
+  }
+
+  // A key is the coordinate along the widest axis, a rough one along the next, and the point's
+  // number. The second keeps the points of a lattice, and duplicates, beside each other.
+  void set_keys(int32_t node, Run run) const {
+    const int axis = tree_.widest_axis(node);
+    const int next = (axis + 1) % tree_.dims;
+    const Real low = tree_.low(node)[next];
+    const auto steps = static_cast<Real>(1 << min(32 - point_bits_, 16)) - 1;
+    const Real scale = steps / (tree_.high(node)[next] - low);
+    for (int32_t place = run.begin; place < run.end; ++place) {
+      const int32_t point = point_of(keys_[place]);
+      const Real step = (tree_.at(point)[next] - low) * scale;
+      const auto tie = static_cast<uint32_t>(step < steps ? step : steps);
+      keys_[place] = uint64_t{tree_.sort_key(node, axis, point)} << 32 | tie << point_bits_ | point;
+    }
+  }
+
+  void split(int32_t node, int level, bool recurse) const {
+    const Run run = tree_.run(node, level);
+    tree_.dims == kUsualDims ? bound<kUsualDims>(node, run) : bound<1>(node, run);
+    if (level == tree_.depth) return fill_leaf(run);
+    if (run.begin == run.end) return;  // No search opens it.
+
+    if (const int32_t middle = tree_.run(2 * node, level + 1).end; middle < run.end) {
+      // Only the cloud that straddles the middle has points to move.
+      const Run cloud = cloud_run(clouds_, cloud_id(clouds_, middle));
+      const int32_t begin = max(run.begin, cloud.begin);
+      const int32_t end = min(run.end, cloud.end);
+      set_keys(node, {begin, end});
+      select(keys_ + begin, keys_ + middle, keys_ + end);
+    }
+    if (!recurse) return;
+    split(2 * node, level + 1, true);
+    split(2 * node + 1, level + 1, true);
+  }
+
+  // std::nth_element for distinct keys, without the branch that it mispredicts half of the time.
+  static void select(uint64_t* begin, uint64_t* nth, uint64_t* end) {
+    for (int rounds = 0; begin < nth && nth < end; ++rounds) {
+      if (rounds == 64) return std::nth_element(begin, nth, end);  // against unlucky pivots
+      const int64_t size = end - begin;
+      const uint64_t a = begin[size / 4];
+      const uint64_t b = begin[size / 2];
+      const uint64_t c = begin[size - 1 - size / 4];
+      const uint64_t pivot = max(min(a, b), min(max(a, b), c));
+      uint64_t* boundary = begin;
+      for (uint64_t* item = begin; item < end; ++item) {
+        const uint64_t key = *item;
+        *item = *boundary;
+        *boundary = key;
+        boundary += key < pivot ? 1 : 0;
+      }
+      if (boundary == begin) return std::nth_element(begin, nth, end);
+      (boundary <= nth ? begin : end) = boundary;
+    }
+  }
+
+  // Takes kAxes axes in each pass over the points.
+  template <int kAxes>
+  void bound(int32_t node, Run run) const {
+    int32_t least = kNoPoint;
+    for (int first = 0; first < tree_.dims; first += kAxes) {
+      Real low[kAxes];
+      Real high[kAxes];
+      std::fill_n(low, kAxes, kInfinity<Real>);
+      std::fill_n(high, kAxes, -kInfinity<Real>);
+      for (int32_t place = run.begin; place < run.end; ++place) {
+        const int32_t point = point_of(keys_[place]);
+        const Real* coordinates = tree_.at(point) + first;
+        least = min(least, point);
+        for (int axis = 0; axis < kAxes; ++axis) {
+          low[axis] = coordinates[axis] < low[axis] ? coordinates[axis] : low[axis];
+          high[axis] = coordinates[axis] > high[axis] ? coordinates[axis] : high[axis];
+        }
+      }
+      std::copy_n(low, kAxes, tree_.low(node) + first);
+      std::copy_n(high, kAxes, tree_.high(node) + first);
+    }
+    tree_.least_points[node] = tree_.low(node)[0] == kInfinity<Real> ? kNoPoint : least;
+  }
+
+  void fill_leaf(Run run) const {
+    for (int64_t place = run.begin; place < run.end; ++place) {
+      const int32_t point = tree_.points[place] = point_of(keys_[place]);
+      for (int axis = 0; axis < tree_.dims; ++axis)
+        ordered_[place * tree_.dims + axis] = tree_.at(point)[axis];
+    }
+  }
+
+  Cpu cpu_;
+  Clouds clouds_;
+  Tree<Real> tree_;
+  int point_bits_;
+  uint64_t* keys_;  // by place
+  Real* ordered_;
+};
+
+}  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

@@ -1,0 +1,32 @@
+// The work that knn hands to its kernels. No job is empty.
+#pragma once
+
+#include <cstdint>
+
+#include "core/job.h"
+#include "core/view.h"
+
+namespace warpbox {
+
+// Looks for a cloud id that is less than the one before it. CUDA asserts; the CPU stores its place.
+struct FindUnsortedId {
+  View<1> ids;
+  int64_t* found;
+};
+WARPBOX_DECLARE_KERNELS(FindUnsortedId);
+
+// One cloud to a batch item, or with `ids` a single item that is a run of clouds.
+struct Clouds {
+  View<3> positions;  // [B, points, Dp], float or double
+  View<1> ids;        // [points], int32 or int64, or absent
+};
+
+struct Knn {
+  Clouds points;
+  Clouds queries;            // of the same dtype; absent if the points are their own queries
+  MutableView<3> neighbors;  // [B, M, k], dense, int32
+  MutableView<3> distances;  // [B, M, k], dense, of the positions' dtype
+};
+WARPBOX_DECLARE_KERNELS(Knn);
+
+}  // namespace warpbox

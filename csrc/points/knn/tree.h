@@ -1,0 +1,118 @@
+// One k-d tree over all clouds, for the CPU and CUDA alike.
+//
+// Its shape is fixed by the number of points: node 1 is the root, node n has the children 2n and
+// 2n + 1, and each node is a run of places. Building it only orders the points, by splitting each
+// node along its widest axis. Splits are by count, so uneven density and outliers cost no depth.
+// A point stays among its own cloud's places, so a search keeps to a cloud by keeping to a run.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "core/indices.h"
+#include "core/math.h"
+#include "points/knn/jobs.h"
+
+namespace warpbox {
+
+template <class Real>
+constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
+template <class Real>
+constexpr Real kNan = std::numeric_limits<Real>::quiet_NaN();
+constexpr int32_t kNoPoint = INT32_MAX;
+
+// Fewer axes are padded with zeros, so that one search with its query in registers serves them.
+constexpr int kUsualDims = 3;
+
+struct Run {
+  int32_t begin, end;
+};
+
+// Points are numbered through all batch items.
+WARPBOX_INLINE int64_t cloud_id(const Clouds& clouds, int32_t point) {
+  return clouds.ids ? indices_of(clouds.ids)[point]
+                    : point / static_cast<int32_t>(clouds.positions.size[1]);
+}
+
+WARPBOX_INLINE Run cloud_run(const Clouds& clouds, int64_t id) {
+  const int64_t size = clouds.positions.size[1];
+  if (!clouds.ids) return {static_cast<int32_t>(id * size), static_cast<int32_t>((id + 1) * size)};
+  const Indices ids = indices_of(clouds.ids);
+  return {static_cast<int32_t>(ids.partition_point([id](int64_t other) { return other < id; })),
+          static_cast<int32_t>(ids.partition_point([id](int64_t other) { return other <= id; }))};
+}
+
+template <class Real>
+struct Tree {
+  int32_t count;
+  int dims;
+  int log_leaf;  // A leaf has 2^log_leaf places.
+  int depth;     // of the leaves; the root's is 0
+  // By place. A point that is not finite has NaN on every axis, which no comparison accepts.
+  Real* coordinates;  // [count, dims]
+  int32_t* points;    // [count]
+  // By node. A node with no finite point has the bounds inf and -inf.
+  Real* bounds;           // [nodes, 2, dims]
+  int32_t* least_points;  // [nodes]
+
+  WARPBOX_INLINE Real* at(int64_t place) const { return coordinates + place * dims; }
+  WARPBOX_INLINE Real* low(int64_t node) const { return bounds + node * 2 * dims; }
+  WARPBOX_INLINE Real* high(int64_t node) const { return low(node) + dims; }
+
+  WARPBOX_INLINE Run run(int32_t node, int level) const {
+    const int shift = depth - level + log_leaf;
+    const int64_t begin = int64_t{node - (1 << level)} << shift;
+    return {static_cast<int32_t>(min<int64_t>(begin, count)),
+            static_cast<int32_t>(min<int64_t>(begin + (int64_t{1} << shift), count))};
+  }
+
+  // Puts a point at the place of its own number.
+  WARPBOX_INLINE void load(const Clouds& clouds, int32_t point) const {
+    const View<3>& view = clouds.positions;
+    const auto size = static_cast<int32_t>(view.size[1]);
+    const Real* from = view.at<Real>(point / size, point % size);
+    Real poison = 0;
+    for (int axis = 0; axis < view.size[2]; ++axis) poison += from[axis * view.stride[2]] * 0;
+    for (int axis = 0; axis < dims; ++axis) {
+      at(point)[axis] = (axis < view.size[2] ? from[axis * view.stride[2]] : 0) + poison;
+    }
+    points[point] = point;
+  }
+
+  WARPBOX_INLINE int widest_axis(int32_t node) const {
+    int widest = 0;
+    for (int axis = 1; axis < dims; ++axis) {
+      if (high(node)[axis] - low(node)[axis] > high(node)[widest] - low(node)[widest])
+        widest = axis;
+    }
+    return widest;
+  }
+
+  // Bits that sort as a place's coordinate does, near enough: a search trusts the bounds only.
+  WARPBOX_INLINE uint32_t sort_key(int32_t node, int axis, int32_t place) const {
+    const Real origin = sizeof(Real) > sizeof(float) ? low(node)[axis] : 0;
+    const auto bits = __builtin_bit_cast(uint32_t, static_cast<float>(at(place)[axis] - origin));
+    return bits ^ (bits >> 31 != 0 ? 0xFFFFFFFFU : 0x80000000U);
+  }
+};
+
+template <class Real, class Backend>
+Tree<Real> allocate_tree(Backend backend, const Clouds& clouds, int log_leaf) {
+  const auto [batches, size, given_dims] = clouds.positions.size;
+  const int64_t count = batches * size;
+  const int dims = max(static_cast<int>(given_dims), kUsualDims);
+  const auto depth = static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1) >> log_leaf));
+  const int64_t nodes = int64_t{2} << depth;
+  Workspace& workspace = *backend.workspace;
+  return {static_cast<int32_t>(count),
+          dims,
+          log_leaf,
+          depth,
+          workspace.allocate<Real>(count * dims),
+          workspace.allocate<int32_t>(count),
+          workspace.allocate<Real>(nodes * 2 * dims),
+          workspace.allocate<int32_t>(nodes)};
+}
+
+}  // namespace warpbox
