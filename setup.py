@@ -21,7 +21,7 @@ if int(setuptools.__version__.split(".")[0]) < 77:
     sys.exit(f"setuptools {setuptools.__version__} is too old. Run:\n    {PREPARE}")
 
 sys.path.insert(0, str(Path(__file__).parent))  # pip does not put this folder there.
-from build_support import cuda, files
+from build_support import cuda, files  # noqa: E402
 
 # Where a C++ program finds what the installed library needs: torch, and CUDA 13's or 12's runtime.
 NEIGHBOURS = ("torch/lib", "nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
