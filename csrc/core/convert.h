@@ -69,12 +69,15 @@ struct Saturation {
 
   WARPBOX_INLINE static V rounded(V value) {
     const V inside = min(max(is_nan(value) ? V{} : value, splat<V>(kLow)), splat<V>(kHigh));
+    // Adding a number so large that no fraction is left rounds, and subtracting it again is exact.
     if constexpr (kExact) return (inside + kWhole * 1.5F) - kWhole * 1.5F;
     const V shift = inside < 0 ? splat<V>(-kWhole) : splat<V>(kWhole);
     return max(inside, -inside) < kWhole ? (inside + shift) - shift : inside;
   }
 };
 
+// From the type that a kernel computes in to the one that a tensor stores. `widen` goes the other
+// way.
 template <class Stored, class Real>
 WARPBOX_INLINE Stored narrow(Real value) {
   if constexpr (std::is_same_v<Stored, Half>) {

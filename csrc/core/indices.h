@@ -19,7 +19,8 @@ struct Indices {
                 : static_cast<const int32_t*>(data)[place * stride];
   }
 
-  // The first place whose index is not `before`, in an array where those all come first.
+  // A binary search for the first place whose index is not `before`, in an array where those all
+  // come first.
   WARPBOX_CALLS_EITHER_SIDE
   template <class Before>
   WARPBOX_INLINE int64_t partition_point(const Before& before) const {

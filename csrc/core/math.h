@@ -1,8 +1,9 @@
-// Arithmetic on a type V that is a number in a CUDA thread and a vector of numbers on the CPU.
+// Arithmetic on a type V that is one number in a CUDA thread, and a SIMD vector of numbers on the
+// CPU. Each number of a vector is called a lane.
 //
 // Formulas written with these functions, the operators and `?:` serve both. The build never fuses a
 // multiplication with an addition unasked, so a formula rounds in the same way on every back end.
-// For vectors they use core/cpu/instructions.h, which the build includes first in a CPU kernel.
+// For vectors these use core/cpu/instructions.h, which the build includes first in a CPU kernel.
 #pragma once
 
 #include <cmath>
@@ -25,6 +26,7 @@ struct ScalarOfImpl<V> {
 template <class V>
 using ScalarOf = typename ScalarOfImpl<V>::Type;
 
+// `value` in every lane.
 template <class V, class Number>
 WARPBOX_INLINE V splat(Number value) {
   return static_cast<ScalarOf<V>>(value) - V{};
@@ -60,7 +62,7 @@ WARPBOX_INLINE V clamp_keeping_nan(V value, V low, V high) {
   return value < low ? low : (value > high ? high : value);
 }
 
-// a * b + c, with one rounding where the hardware has that.
+// a * b + c, with one rounding where the hardware has a fused multiply-add (FMA).
 template <class V>
 WARPBOX_INLINE V multiply_add(V a, V b, V c) {
 #ifdef __CUDA_ARCH__

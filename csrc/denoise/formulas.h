@@ -20,7 +20,8 @@ WARPBOX_INLINE int64_t inside(int64_t place, int64_t size, Border border) {
   return phase < size ? phase : period - repeated_edge - phase;
 }
 
-// Beside a pixel's own weight of 1 this is nothing, and it keeps slow subnormal numbers away.
+// Weights stop at 2 to this power. That is nothing beside a pixel's own weight of 1, and smaller
+// ones would lead to subnormal numbers, which are slow.
 constexpr float kLeastExponent = -60;
 
 WARPBOX_INLINE float distance_exponent(const NonLocalMeans& job, int dy, int dx) {

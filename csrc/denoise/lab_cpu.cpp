@@ -1,4 +1,4 @@
-// To and from Lab on the CPU.
+// Converts pixels between sRGB and Lab (see lab.h) on the CPU, a pixel to each SIMD lane.
 #include <cstdint>
 
 #include "core/tiles.h"

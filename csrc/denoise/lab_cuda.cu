@@ -1,4 +1,4 @@
-// To and from Lab in CUDA.
+// Converts pixels between sRGB and Lab (see lab.h) in CUDA, a pixel to a thread.
 #include <cstdint>
 
 #include "core/convert.h"

@@ -1,7 +1,11 @@
-// Non-local means on the CPU, one tile and one offset of the search window at a time.
+// Non-local means (Buades, Coll and Morel, 2005) on the CPU: each pixel becomes a mean of those in
+// its search window, weighted by how alike the blocks around the two are.
 //
-// A block's difference is a running sum down the columns and then a prefix sum along the row, so
-// its size costs nothing. Two pixels weigh the same to each other, so half the offsets suffice.
+// A tile of the image is compared with itself shifted, for one offset of the window at a time. The
+// blocks' squared differences then come from a box filter: a running sum down each column and a
+// prefix sum along the row, whose cost does not depend on the block's size (the integral-image
+// method of Darbon et al., 2008). Two pixels weigh the same to each other, so half the offsets
+// suffice.
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -20,6 +24,7 @@ using Integers = Vector<int32_t>;
 using Sums = Vector<uint32_t>;
 constexpr int kWidth = kLanes<float>;
 
+// The Hillis-Steele scan, across the lanes of one vector.
 template <int kDistance, int... kLane>
 WARPBOX_INLINE Sums prefix_sums(Sums sums, std::integer_sequence<int, kLane...> lanes) {
   if constexpr (kDistance < kWidth) {
@@ -31,7 +36,8 @@ WARPBOX_INLINE Sums prefix_sums(Sums sums, std::integer_sequence<int, kLane...> 
 
 // Tiles of equal size, and the scratch memory for one.
 struct Tiling {
-  // A tile's planes stay in the second-level cache, and its halo is a small part of it.
+  // A tile's planes stay in the second-level cache, and its halo (the pixels around it that it
+  // reads) is a small part of it.
   static constexpr int kMostRows = 96;
   static constexpr int kMostColumns = 320;
 

@@ -1,8 +1,10 @@
-// Non-local means in CUDA.
+// Non-local means (Buades, Coll and Morel, 2005) in CUDA, by the box filter that means_cpu.cpp
+// describes.
 //
-// A thread block walks down a strip of the image, a thread to a column, with a batch of the search
-// window's offsets. Each thread keeps a running sum of its column's differences for each offset,
-// and prefix sums across the threads turn those into blocks, so a block's size costs nothing.
+// A first kernel copies the image with its border, a pixel to a word. In the second, a thread block
+// walks down a strip of the image, a thread to a column, with a batch of 32 offsets of the search
+// window. For each offset a thread keeps the running sum of its column's squared differences.
+// Prefix sums across the threads turn those into the sums of whole blocks of pixels.
 #include <cstdint>
 
 #include "core/convert.h"
@@ -59,7 +61,8 @@ struct Batch {
   uint32_t sums[kBatch][kBlockThreads + 1];
   uint32_t part_sums[kWarps][kBatch];
 
-  // The last batch is filled up with offsets that weigh nothing.
+  // Takes the offsets from number `first` on. The last batch is filled up with offsets that weigh
+  // nothing.
   __device__ void choose(const NonLocalMeans& job, int64_t pitch, int first) {
     __syncthreads();
     if (const int slot = thread_in_block(); slot < kBatch) {
@@ -74,7 +77,8 @@ struct Batch {
     __syncthreads();
   }
 
-  // Each lane takes one offset, and each warp a part of the columns.
+  // A two-pass (reduce, then scan) prefix sum along each offset's row. Each lane takes one offset,
+  // and each warp a part of the columns.
   __device__ void take_prefix_sums() {
     const int slot = thread_in_block() % kWarpSize;
     const int warp = thread_in_block() / kWarpSize;
@@ -161,8 +165,9 @@ WARPBOX_KERNEL means_kernel(const NonLocalMeans job, const Strips strips) {
   }
 }
 
-// Taller strips for larger blocks keep the rows that only start the sums a small share. They then
-// grow until their number fills whole waves of the GPU, since a last few would take as long as one.
+// A strip first spends `reach` rows on filling its sums, so it should be at least that tall. A GPU
+// runs thread blocks in waves, and a last wave of a few takes as long as a full one (the tail
+// effect). So strips grow until their number fills whole waves.
 int strip_rows(Cuda cuda, int64_t height, int64_t across, int reach) {
   constexpr int kLeastRows = 16;
   const int least = max(kLeastRows, reach);

@@ -11,7 +11,9 @@ namespace warpbox {
 
 constexpr float kLn2 = 0.69314718F;  // NOLINT(modernize-use-std-numbers): not a shared header
 
-// For exponents within ±126. Others, as in a vector's unused lanes, give some number.
+// Range reduction: a Taylor series for the exponent's fraction, and its whole part added to the
+// float's own exponent bits. For exponents within ±126. Others, as in a vector's unused lanes, give
+// some number.
 template <class V>
 WARPBOX_INLINE V power_of_two(V exponent) {
   if constexpr (std::is_floating_point_v<V>) {

@@ -1,5 +1,6 @@
-// Flips on the CPU. One shuffle reverses as many whole pixels as a vector holds, whatever their
-// size.
+// Flips on the CPU. A vertical flip copies rows in the opposite order. A horizontal one reverses
+// the pixels of each row with a SIMD byte shuffle (x86's pshufb), whose pattern is worked out once
+// for the pixels' size. So one kernel serves every dtype and number of channels.
 #include <cstdint>
 
 #include "core/cpu/byte_shuffle.h"
@@ -50,7 +51,9 @@ void mirror_wide_pixels(Rows rows, int pixel_bytes) {
   }
 }
 
-// For pixels that fit in a vector and are made of whole Units.
+// Mirrors rows whose pixels fit in a vector and are made of whole Units. It reads a row from its
+// end, a vector at a time, and writes it from its start. `body_` reverses the whole pixels in such
+// a vector, and `tail_` the few at the row's start that are left over.
 template <class Unit>
 class Mirror {
  public:
@@ -71,7 +74,7 @@ class Mirror {
       }
     }
     for (; rows.count > 0; rows.advance(1)) {
-      // Each store may spill into the place of the next one.
+      // A store may write a few bytes too many, which the next one overwrites.
       const uint8_t* last_vector = rows.from + rows.bytes - kVectorBytes;
       int64_t done = 0;
       for (; done + kVectorBytes <= rows.bytes; done += local.step_) {
@@ -84,11 +87,11 @@ class Mirror {
   }
 
  private:
-  // Mirrors each run of `run` bytes, reading from `skip` bytes on.
-  static ByteShuffle<Unit> mirroring(int pixel_bytes, int run, int skip) {
+  // Mirrors each segment of `segment` bytes, reading from `skip` bytes on.
+  static ByteShuffle<Unit> mirroring(int pixel_bytes, int segment, int skip) {
     uint8_t sources[kVectorBytes] = {};
-    for (int start = 0, byte = 0; start + run + skip <= kVectorBytes; start += run) {
-      for (int pixel = start + run - pixel_bytes; pixel >= start; pixel -= pixel_bytes) {
+    for (int start = 0, byte = 0; start + segment + skip <= kVectorBytes; start += segment) {
+      for (int pixel = start + segment - pixel_bytes; pixel >= start; pixel -= pixel_bytes) {
         for (int part = 0; part < pixel_bytes; ++part) sources[byte++] = skip + pixel + part;
       }
     }
@@ -118,7 +121,11 @@ void flip(Cpu cpu, const Flip& job, const MirrorRows& mirror) {
               job.from.size[3],
               upwards ? -job.from.stride[2] : job.from.stride[2],
               job.to.stride[2]};
-          (chosen && job.reverse_pixels) ? mirror(rows) : copy_rows(rows);
+          if (chosen && job.reverse_pixels) {
+            mirror(rows);
+          } else {
+            copy_rows(rows);
+          }
           begin += rows.count;
           if (++plane == job.from.size[1]) {
             plane = 0;

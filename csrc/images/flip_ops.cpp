@@ -19,12 +19,13 @@ constexpr int64_t kMostPixelBytes = 32;
 std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim,
                               const Tensor& where) {
   Spans spans = merged_spans(from, to, {dim, where.defined() ? 0 : -1});
-  const int64_t run = take_dense_run(spans);
+  const int64_t segment = take_dense_segment(spans);
   if (spans.back().dim != dim) return std::nullopt;
   const auto element_bytes = static_cast<int64_t>(to.itemsize());
-  const bool as_pixels = run * element_bytes <= kMostPixelBytes && spans.back().from_stride == run;
-  if (!as_pixels && run == 1) return std::nullopt;  // Gathering lone elements is ATen's job.
-  const int64_t row_elements = as_pixels ? run * spans.pop_back_val().size : run;
+  const bool as_pixels =
+      segment * element_bytes <= kMostPixelBytes && spans.back().from_stride == segment;
+  if (!as_pixels && segment == 1) return std::nullopt;  // Gathering lone elements is ATen's job.
+  const int64_t row_elements = as_pixels ? segment * spans.pop_back_val().size : segment;
 
   Span outer[3];
   const bool by_sample = where.defined() && to.size(0) > 1;
@@ -46,7 +47,7 @@ std::optional<Flip> plan_flip(const Tensor& from, const Tensor& to, int64_t dim,
   };
   return Flip{.from = as_bytes(from.const_data_ptr(), &Span::from_stride),
               .to = as_bytes(to.mutable_data_ptr(), &Span::to_stride),
-              .pixel_bytes = static_cast<int>(as_pixels ? run * element_bytes : 1),
+              .pixel_bytes = static_cast<int>(as_pixels ? segment * element_bytes : 1),
               .reverse_rows = !as_pixels,
               .reverse_pixels = as_pixels,
               .chosen = {view_of<1>(where), true}};

@@ -58,7 +58,7 @@ class Scaling {
   Activation activation_;
 };
 
-// float, if it holds every value of both dtypes exactly.
+// The dtype to compute in: float, if it holds every value of both dtypes exactly.
 WARPBOX_INLINE DType scale_precision(const Scale& job) {
   const auto fits = [](DType dtype) { return element_size(dtype) < 4 || dtype == DType::kFloat; };
   return fits(job.from.dtype) && fits(job.to.dtype) ? DType::kFloat : DType::kDouble;

@@ -41,7 +41,7 @@ Spans merged_spans(const Tensor& from, const Tensor& to, std::array<int64_t, 2> 
   return merged;
 }
 
-int64_t take_dense_run(Spans& spans) {
+int64_t take_dense_segment(Spans& spans) {
   if (spans.empty() || spans.back().dim >= 0) return 1;
   return spans.back().from_stride == 1 && spans.back().to_stride == 1 ? spans.pop_back_val().size
                                                                       : 1;

@@ -14,6 +14,7 @@ Tensor allocate_in_order_of(const Tensor& like, at::ScalarType type);
 // `tensor` itself if it has `like`'s strides, which are dense, and otherwise a copy that has.
 Tensor stored_like(const Tensor& tensor, const Tensor& like);
 
+// One dimension, or several that have been merged, with its stride in each of the two tensors.
 struct Span {
   int64_t size = 1;
   int64_t from_stride = 0, to_stride = 0;
@@ -25,8 +26,8 @@ using Spans = c10::SmallVector<Span, 6>;
 // tensors allow, except for those that are kept `apart`. Dimensions of size 1 are left out.
 Spans merged_spans(const Tensor& from, const Tensor& to, std::array<int64_t, 2> apart = {-1, -1});
 
-// Removes the innermost span if it is dense in both tensors and was not kept apart, and returns
-// its size, or else 1.
-int64_t take_dense_run(Spans& spans);
+// How many elements are adjacent in both tensors. If the innermost span is dense in both and was
+// not kept apart, this removes it and returns its size. Otherwise it returns 1.
+int64_t take_dense_segment(Spans& spans);
 
 }  // namespace warpbox

@@ -1,7 +1,10 @@
-// flip_normalize on the CPU.
+// flip_normalize on the CPU: (pixel - offset) * factor for each channel, with flips and a change of
+// layout.
 //
-// A piece of a row is widened into the L1 cache as it is stored. From there a vector's worth of
-// pixels, one vector for each channel, is permuted into the result's order, flip included.
+// A piece of a row is first converted to Real, in a buffer that stays in the L1 cache. From there a
+// group of pixels is read as one SIMD vector for each channel, and permuted into the result's
+// order. That one permutation does the horizontal flip and the change between interleaved (RGBRGB)
+// and planar (RRGGBB).
 #include <cstdint>
 #include <initializer_list>
 

@@ -1,4 +1,5 @@
-// scale and its gradient on the CPU.
+// scale and its gradient on the CPU: one SIMD loop over each segment of adjacent elements converts
+// them, applies the formula of formulas.h, and converts them back.
 #include <cstdint>
 #include <type_traits>
 
@@ -25,7 +26,7 @@ WARPBOX_INLINE void map(const From* from, To* to, int64_t count, const Function&
 }
 
 template <class Real>
-using RunFunction = void (*)(Scaling<Real>, const void* from, void* to, int64_t count);
+using SegmentFunction = void (*)(Scaling<Real>, const void* from, void* to, int64_t count);
 
 #if WARPBOX_ISA == 512
 // A byte has so few values that looking its result up is faster than working it out.
@@ -44,32 +45,34 @@ void look_up(const Scaling<Real>& scaling, const void* from, void* to, int64_t c
 #endif
 
 template <class Real, class From, class To>
-void scale_run(const Scaling<Real> scaling, const void* from, void* to, int64_t count) {
+void scale_segment(const Scaling<Real> scaling, const void* from, void* to, int64_t count) {
 #if WARPBOX_ISA == 512
   if constexpr (sizeof(From) == 1 && sizeof(To) == 1) {
     if (count > 1024) return look_up<From, To>(scaling, from, to, count);
   }
 #endif
-  const auto run = [&](const auto& function) {
+  const auto apply = [&](const auto& function) {
     map<Real>(static_cast<const From*>(from), static_cast<To*>(to), count, function);
   };
-  if (!scaling.activates()) return run([scaling](Vector<Real> x) { return scaling.linear(x); });
-  scaling.leaks() ? run(scaling) : run([scaling](Vector<Real> x) { return scaling.clamped(x); });
+  if (!scaling.activates()) return apply([scaling](Vector<Real> x) { return scaling.linear(x); });
+  if (scaling.leaks()) return apply(scaling);
+  apply([scaling](Vector<Real> x) { return scaling.clamped(x); });
 }
 
-// Null unless the types are equal or one of them is Real, which keeps the loops few.
+// The loop for one pair of types. To keep the library small there is one only where the two are
+// equal or one of them is Real. For other pairs this is null, and values pass through a buffer.
 template <class Real>
-RunFunction<Real> direct_run(DType from, DType to) {
+SegmentFunction<Real> direct_segment(DType from, DType to) {
   if (from == kRealDType<Real>) {
-    return visit_dtype(to,
-                       []<class To>(To) -> RunFunction<Real> { return scale_run<Real, Real, To>; });
+    return visit_dtype(
+        to, []<class To>(To) -> SegmentFunction<Real> { return scale_segment<Real, Real, To>; });
   }
-  return visit_dtype(from, [to, from]<class From>(From) -> RunFunction<Real> {
+  return visit_dtype(from, [to, from]<class From>(From) -> SegmentFunction<Real> {
     if constexpr (sizeof(From) < sizeof(Real) || sizeof(Real) == sizeof(double)) {
-      if (to == kRealDType<Real>) return scale_run<Real, From, Real>;
+      if (to == kRealDType<Real>) return scale_segment<Real, From, Real>;
     }
     if constexpr ((sizeof(From) < sizeof(float)) == (sizeof(Real) == sizeof(float))) {
-      if (to == from) return scale_run<Real, From, From>;
+      if (to == from) return scale_segment<Real, From, From>;
     }
     return nullptr;
   });
@@ -79,9 +82,9 @@ template <class Real>
 void scale(Cpu cpu, const Scale& job) {
   const Scaling<Real> scaling(job.options);
   const Scaling<Real> unchanged({.bias = -0.0});
-  const RunFunction<Real> direct = direct_run<Real>(job.from.dtype, job.to.dtype);
-  const RunFunction<Real> to_real = direct_run<Real>(job.from.dtype, kRealDType<Real>);
-  const RunFunction<Real> from_real = direct_run<Real>(kRealDType<Real>, job.to.dtype);
+  const SegmentFunction<Real> direct = direct_segment<Real>(job.from.dtype, job.to.dtype);
+  const SegmentFunction<Real> to_real = direct_segment<Real>(job.from.dtype, kRealDType<Real>);
+  const SegmentFunction<Real> from_real = direct_segment<Real>(kRealDType<Real>, job.to.dtype);
   const int64_t rows = job.from.size[1];
   const int64_t length = job.from.size[2];
 

@@ -1,4 +1,6 @@
-// scale and its gradient in CUDA. A thread takes 16 bytes of the wider of the two dtypes.
+// scale and its gradient in CUDA, element by element. A thread takes as many adjacent elements as
+// fill 16 bytes of the wider of the two dtypes, so that its load and its store are one instruction
+// each.
 #include <cstdint>
 
 #include "core/cuda/launch.h"

@@ -26,10 +26,10 @@ at::ScalarType scale_result_type(const Tensor& x, std::optional<at::ScalarType> 
 
 void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options) {
   Spans spans = merged_spans(x, out);
-  const int64_t run = take_dense_run(spans);
-  // Short runs are not worth a loop each, unless `out` itself is made of them.
-  constexpr int64_t kShortestRun = 16;
-  if (!spans.empty() && (spans.size() > 2 || run < kShortestRun) &&
+  const int64_t segment = take_dense_segment(spans);
+  // Short segments are not worth a loop each, unless `out` itself is made of them.
+  constexpr int64_t kShortestSegment = 16;
+  if (!spans.empty() && (spans.size() > 2 || segment < kShortestSegment) &&
       out.is_non_overlapping_and_dense()) {
     return scale_into(stored_like(x, out), out, options);
   }
@@ -39,11 +39,11 @@ void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options)
   execute(out.device(), Scale{options,
                               {x.const_data_ptr(),
                                view_of<1>(x).dtype,
-                               {planes, rows, run},
+                               {planes, rows, segment},
                                {spans[0].from_stride, spans[1].from_stride, 1}},
                               {out.mutable_data_ptr(),
                                view_of<1>(out).dtype,
-                               {planes, rows, run},
+                               {planes, rows, segment},
                                {spans[0].to_stride, spans[1].to_stride, 1}}});
 }
 

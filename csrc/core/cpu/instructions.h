@@ -1,5 +1,5 @@
-// The vector type of the instruction set being compiled (WARPBOX_ISA: its width in bits), and the
-// few operations for which the compilers' generic vector code is not good enough.
+// The SIMD vector type of the instruction set being compiled (WARPBOX_ISA: its width in bits), and
+// the few operations for which the compilers' generic vector code is not good enough.
 #pragma once
 
 #include <cstdint>

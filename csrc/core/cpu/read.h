@@ -13,7 +13,7 @@
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 template <class Real, class Stored>
-WARPBOX_INLINE void widen_run(const Stored* from, int64_t stride, int64_t count, Real* to) {
+WARPBOX_INLINE void widen_all(const Stored* from, int64_t stride, int64_t count, Real* to) {
   int64_t index = 0;
   if (stride == 1) {
     for (; index + kLanes<Real> <= count; index += kLanes<Real>) {
@@ -27,7 +27,7 @@ WARPBOX_INLINE void widen_run(const Stored* from, int64_t stride, int64_t count,
 template <class Real>
 [[gnu::noinline]] void read(const View<1>& view, int64_t first, int64_t count, Real* to) {
   visit_dtype(view.dtype, [&]<class Stored>(Stored) {
-    widen_run(view.at<Stored>(first), view.stride[0], count, to);
+    widen_all(view.at<Stored>(first), view.stride[0], count, to);
   });
 }
 
@@ -38,7 +38,7 @@ template <int kFields, class Real>
     const Stored* from = view.at<Stored>(first);
     const int64_t row_stride = view.stride[0];
     const int64_t field_stride = view.stride[1];
-    if (field_stride == 1 && row_stride == kFields) return widen_run(from, 1, count * kFields, to);
+    if (field_stride == 1 && row_stride == kFields) return widen_all(from, 1, count * kFields, to);
     for (int64_t row = 0; row < count; ++row, from += row_stride, to += kFields) {
       if (std::is_same_v<Stored, Real> && field_stride == 1) {
         std::memcpy(to, from, kFields * sizeof(Real));

@@ -18,6 +18,7 @@ WARPBOX_INLINE V keep_first(V vector, int64_t count) {
   return lane_numbers<T>() < static_cast<int>(min<int64_t>(count, kLanes<T>)) ? vector : V{};
 }
 
+// A butterfly reduction: each step adds the lane whose number differs in one bit.
 template <class V>
 WARPBOX_INLINE ScalarOf<V> sum_lanes(V vector) {
   using T = ScalarOf<V>;
@@ -73,11 +74,12 @@ WARPBOX_INLINE Vector<T> load_strided(const T* from, int64_t stride, int64_t cou
   return load(lanes);
 }
 
-// From records of kFields numbers (a power of two) to one vector for each field. With as many
-// fields as lanes, this transposes.
+// From records of kFields numbers (a power of two) to one vector for each field: array of
+// structures to structure of arrays, by repeated even-odd shuffles. With as many fields as lanes,
+// this transposes.
 template <int kFields, class V>
 WARPBOX_INLINE Array<V, kFields> deinterleave(Array<V, kFields> fields) {
-  static_assert((kFields & (kFields - 1)) == 0);
+  static_assert(std::has_single_bit(unsigned{kFields}));
   const auto even = 2 * lane_numbers<ScalarOf<V>>();
   WARPBOX_UNROLL
   for (int round = 1; round < kFields; round *= 2) {

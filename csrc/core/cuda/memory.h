@@ -6,6 +6,7 @@
 #include "core/array.h"
 #include "core/convert.h"
 #include "core/cuda/runtime.h"
+#include "core/tiles.h"
 #include "core/view.h"
 
 namespace warpbox {
@@ -14,7 +15,7 @@ namespace warpbox {
 template <class T, int kSize>
 struct Pack {
   static constexpr int kBytes = kSize * sizeof(T);
-  static constexpr int kAlignment = (kBytes & -kBytes) < 16 ? (kBytes & -kBytes) : 16;
+  static constexpr int kAlignment = lowest_set_bit(kBytes | 16);
 
   alignas(kAlignment) Array<T, kSize> elements;
 

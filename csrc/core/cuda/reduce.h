@@ -10,7 +10,8 @@
 
 namespace warpbox {
 
-// The whole warp calls it, and all its lanes get the result.
+// A butterfly reduction by warp shuffles. The whole warp calls it, and all its lanes get the
+// result.
 template <class T>
 __device__ __forceinline__ T warp_min(T value) {
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {

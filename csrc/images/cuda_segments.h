@@ -1,8 +1,9 @@
-// Rearranging runs of bytes with aligned 16-byte accesses, however the runs are aligned.
+// Rearranging rows of bytes with aligned 16-byte accesses, however the rows themselves are aligned.
 //
-// A block stages its source runs in shared memory, chunk by aligned chunk. Each thread then puts
-// together one aligned chunk of a target run from there. Only a chunk that overhangs the end of a
-// target run is written element by element.
+// A segment is some adjacent bytes of one row, and a chunk is 16 aligned bytes. A block first
+// copies the chunks that cover its source segments into shared memory (staging, as in a tiled
+// transpose). Each thread then puts together one chunk of a target segment from there. Only a chunk
+// that overhangs the end of a target segment is written element by element.
 #pragma once
 
 #include <cstdint>
@@ -16,10 +17,10 @@ namespace warpbox {
 constexpr int kChunkBytes = 16;
 constexpr int kStagedChunks = 4 * kBlockThreads;
 
-// A run's chunks are counted in whole sectors, so that no two warps share one.
+// A GPU moves memory in sectors. Each segment gets whole ones, so that no two warps fetch the same.
 constexpr int kSectorBytes = 2 * kChunkBytes;
 
-// The chunks of the most sectors that a run of `bytes` touches.
+// How many chunks cover a segment of `bytes`, at the worst alignment.
 WARPBOX_INLINE int chunks_for(int bytes) {
   return 2 * ceil_div(bytes + kSectorBytes - 1, kSectorBytes);
 }
@@ -28,7 +29,7 @@ __device__ __forceinline__ int misalignment(const void* address) {
   return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kSectorBytes);
 }
 
-// A view's first and last byte: any chunk between them can be read, even if it overhangs a run.
+// A view's first and last byte: any chunk between them can be read, even if it overhangs a segment.
 struct Extent {
   uintptr_t first, last;
 };
@@ -43,16 +44,16 @@ Extent extent_of(const View<kRank>& view) {
 
 // Rows are cut into pieces of `pixels`, and a block takes the same piece of `rows` rows.
 struct RowTiling {
-  RowTiling(int64_t all_rows, int64_t width, int run_pixel_bytes, int runs_per_row,
-            int most_runs_per_row) {
-    const int most_bytes = (kStagedChunks / runs_per_row / 2 - 1) * kSectorBytes;
-    pieces = static_cast<unsigned>(ceil_div(width, most_bytes / run_pixel_bytes));
+  RowTiling(int64_t all_rows, int64_t width, int segment_pixel_bytes, int segments_per_row,
+            int most_segments_per_row) {
+    const int most_bytes = (kStagedChunks / segments_per_row / 2 - 1) * kSectorBytes;
+    pieces = static_cast<unsigned>(ceil_div(width, most_bytes / segment_pixel_bytes));
     pixels = static_cast<int>(ceil_div(width, pieces));
     // Whole chunks, where possible, so that an aligned row has aligned pieces.
     if (pieces > 1 && pixels > kChunkBytes) pixels -= pixels % kChunkBytes;
     pieces = static_cast<unsigned>(ceil_div(width, pixels));
-    rows = min(kStagedChunks / (runs_per_row * chunks_for(pixels * run_pixel_bytes)),
-               kBlockThreads / most_runs_per_row);
+    rows = min(kStagedChunks / (segments_per_row * chunks_for(pixels * segment_pixel_bytes)),
+               kBlockThreads / most_segments_per_row);
     blocks = ceil_div(all_rows, rows) * pieces;
   }
 
@@ -69,22 +70,22 @@ struct RowTiling {
 };
 
 // In shared memory. Threads set `sources` and `targets`, and then all call `stage`.
-class Runs {
+class Segments {
  public:
   const uint8_t* sources[kBlockThreads];
   uint8_t* targets[kBlockThreads];
 
-  __device__ __forceinline__ void stage(int runs, int bytes, Extent extent) {
+  __device__ __forceinline__ void stage(int segments, int bytes, Extent extent) {
     __syncthreads();
-    const int per_run = chunks_for(bytes);
+    const int per_segment = chunks_for(bytes);
     constexpr int kPerThread = kStagedChunks / kBlockThreads;
     Array<uint32_t, 4> chunks[kPerThread] = {};
     WARPBOX_UNROLL
     for (int turn = 0; turn < kPerThread; ++turn) {
       const int chunk = turn * kBlockThreads + thread_in_block();
-      if (chunk >= runs * per_run) continue;
-      const uint8_t* source = sources[chunk / per_run];
-      const int start = chunk % per_run * kChunkBytes - misalignment(source);
+      if (chunk >= segments * per_segment) continue;
+      const uint8_t* source = sources[chunk / per_segment];
+      const int start = chunk % per_segment * kChunkBytes - misalignment(source);
       if (start >= bytes || start <= -kChunkBytes) continue;
       chunks[turn] = load_chunk(source, start, bytes, extent);
     }
@@ -95,25 +96,25 @@ class Runs {
     __syncthreads();
   }
 
-  // A source run of `bytes`, once staged.
+  // A source segment of `bytes`, once staged.
   template <class T>
-  __device__ __forceinline__ const T* staged(int run, int bytes) const {
+  __device__ __forceinline__ const T* staged(int segment, int bytes) const {
     const auto* start =
-        reinterpret_cast<const uint8_t*>(staged_) + run * chunks_for(bytes) * kChunkBytes;
-    return reinterpret_cast<const T*>(start + misalignment(sources[run]));
+        reinterpret_cast<const uint8_t*>(staged_) + segment * chunks_for(bytes) * kChunkBytes;
+    return reinterpret_cast<const T*>(start + misalignment(sources[segment]));
   }
 
-  // Fills target runs of `count` elements. `reader_at(run, element)` gives a function that returns
-  // that element and then each following one.
+  // Fills target segments of `count` elements. `reader_at(segment, element)` gives a function that
+  // returns that element and then each following one.
   template <class T, class ReaderAt>
-  __device__ __forceinline__ void write(int runs, int count, const ReaderAt& reader_at) const {
+  __device__ __forceinline__ void write(int segments, int count, const ReaderAt& reader_at) const {
     constexpr int kWidth = kChunkBytes / sizeof(T);
-    const int per_run = chunks_for(count * int{sizeof(T)});
-    for (int chunk = thread_in_block(); chunk < runs * per_run; chunk += kBlockThreads) {
-      T* target = reinterpret_cast<T*>(targets[chunk / per_run]);
-      const int start = chunk % per_run * kWidth - misalignment(target) / int{sizeof(T)};
+    const int per_segment = chunks_for(count * int{sizeof(T)});
+    for (int chunk = thread_in_block(); chunk < segments * per_segment; chunk += kBlockThreads) {
+      T* target = reinterpret_cast<T*>(targets[chunk / per_segment]);
+      const int start = chunk % per_segment * kWidth - misalignment(target) / int{sizeof(T)};
       if (start >= count || start <= -kWidth) continue;
-      auto next = reader_at(chunk / per_run, max(start, 0));
+      auto next = reader_at(chunk / per_segment, max(start, 0));
       if (start >= 0 && start + kWidth <= count) {
         Array<T, kWidth> elements;
         WARPBOX_UNROLL
