@@ -84,8 +84,12 @@ template <int kDim>
 void differentiate_flip(torch::Library& library, Operator<flip<kDim>> op) {
   differentiate(
       library, op,
-      [](const Tensor& /*out*/, const Tensor& /*images*/, auto where) { return std::tuple(where); },
-      [op](const Tensor& grad, auto /*needed*/, auto where) { return Gradients{op(grad, where)}; });
+      [](const Tensor& /*out*/, const Tensor& /*images*/, const auto& where) {
+        return std::tuple(where);
+      },
+      [op](const Tensor& grad, auto /*needed*/, const auto& where) {
+        return Gradients{op(grad, where)};
+      });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 if TYPE_CHECKING:
     PerChannel = float | Sequence[float] | Tensor | np.ndarray[Any, Any]
@@ -32,6 +33,10 @@ def per_channel(op: str, name: str, values: Any) -> list[float] | Tensor:
     if all(isinstance(part, (float, int)) for part in parts):
         return list(parts)
     vector = torch.cat([torch.as_tensor(part, dtype=torch.float64).flatten() for part in parts])
-    if vector.requires_grad:
+    if vector.requires_grad or forward_ad.unpack_dual(vector).tangent is not None:
         _refuse_tensor(op, name, "a tensor that requires one", "it detached")
-    return vector.tolist() if vector.is_cpu and not torch.compiler.is_compiling() else vector
+    if torch.compiler.is_compiling() or not vector.is_cpu:
+        return vector
+    if torch._C._functorch.is_batchedtensor(vector):
+        raise RuntimeError(f"warpbox.{op}: under vmap, {name} must be the same for all samples")
+    return vector.tolist()

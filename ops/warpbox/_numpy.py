@@ -10,6 +10,14 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def refuse_array(op: str, name: str, value: object) -> None:
+    if isinstance(value, np.ndarray):
+        raise TypeError(
+            f"warpbox.{op}: {name} must be a tensor, but got a NumPy array. "
+            f"Pass torch.from_numpy({name}), which copies nothing"
+        ) from None
+
+
 def explains_arrays(function: F) -> F:
     """Looks for an array only once a call has failed, so that good calls pay for no checks."""
     parameters = inspect.signature(function).parameters
@@ -21,11 +29,7 @@ def explains_arrays(function: F) -> F:
         except (RuntimeError, AttributeError):
             given = dict(zip(parameters, args, strict=False)) | kwargs
             for name in tensors:
-                if isinstance(given.get(name), np.ndarray):
-                    raise TypeError(
-                        f"warpbox.{function.__name__}: {name} must be a tensor, but got a NumPy "
-                        f"array. Pass torch.from_numpy({name}), which copies nothing"
-                    ) from None
+                refuse_array(function.__name__, name, given.get(name))
             raise
 
     # torch.compile keeps a few graphs for each code object, so functions must not share one.

@@ -1,12 +1,15 @@
 """Flips, scale and normalisation. See docs/images.md."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from warpbox._numbers import PerChannel, number, per_channel
-from warpbox._numpy import explains_arrays
+from warpbox._numpy import explains_arrays, refuse_array
 
-_ops = torch.ops.warpbox
+# Looking an operator up at each call would cost as much as the checks of its arguments.
+_hflip, _vflip = torch.ops.warpbox.hflip, torch.ops.warpbox.vflip
+_scale, _flip_normalize = torch.ops.warpbox.scale, torch.ops.warpbox.flip_normalize
 
 
 @explains_arrays
@@ -15,13 +18,13 @@ def hflip(images: Tensor, where: Tensor | None = None) -> Tensor:
 
     `where` is a bool `[N]` that chooses samples along the first dimension. The rest are copied.
     """
-    return _ops.hflip(images, where)
+    return _hflip(images, where)
 
 
 @explains_arrays
 def vflip(images: Tensor, where: Tensor | None = None) -> Tensor:
     """`hflip`, but top to bottom."""
-    return _ops.vflip(images, where)
+    return _vflip(images, where)
 
 
 @explains_arrays
@@ -49,10 +52,9 @@ def scale(
         bias = number("scale", "bias", bias)
     if not isinstance(negative_slope, (float, int)):
         negative_slope = number("scale", "negative_slope", negative_slope)
-    return _ops.scale(x, scale, bias, bias_after_scale, activation, negative_slope, dtype)
+    return _scale(x, scale, bias, bias_after_scale, activation, negative_slope, dtype)
 
 
-@explains_arrays
 def flip_normalize(
     images: Tensor,
     mean: PerChannel,
@@ -72,23 +74,34 @@ def flip_normalize(
         dtype: A floating-point dtype.
         channels_last: The layout of the result, which is otherwise contiguous.
     """
-    if isinstance(hflip, bool):
-        hflip = images.new_ones((), dtype=torch.bool) if hflip else None
-    if isinstance(vflip, bool):
-        vflip = images.new_ones((), dtype=torch.bool) if vflip else None
-    # The operator would take a Parameter in a list for a number. A sum is the quickest test.
+    if not isinstance(images, Tensor):
+        refuse_array("flip_normalize", "images", images)
+    hmask = None if hflip is None else _as_mask("hflip", hflip, images)
+    vmask = None if vflip is None else _as_mask("vflip", vflip, images)
+    # The operator would take a Parameter in a list for a number. This form of test is the quickest.
     if not (
-        isinstance(mean, (list, tuple))
-        and isinstance(std, (list, tuple))
-        and isinstance(sum(mean) + sum(std), (float, int))
+        (isinstance(mean, list) or isinstance(mean, tuple))  # noqa: SIM101
+        and (isinstance(std, list) or isinstance(std, tuple))  # noqa: SIM101
+        and isinstance(sum(mean) + sum(std) + 0.0, float)
     ):
         mean = per_channel("flip_normalize", "mean", mean)
         std = per_channel("flip_normalize", "std", std)
         if isinstance(mean, Tensor) or isinstance(std, Tensor):
             wide = torch.promote_types(images.dtype, torch.promote_types(dtype, torch.float32))
-            flipped = _ops.flip_normalize(images, [0.0], [1.0], hflip, vflip, wide, channels_last)
+            wide = wide if dtype.is_floating_point else dtype  # which the operator refuses
+            zeros, ones = [0.0] * len(mean), [1.0] * len(std)
+            flipped = _flip_normalize(images, zeros, ones, hmask, vmask, wide, channels_last)
             return _normalize(flipped, mean, std, images.dtype == torch.uint8).to(dtype)
-    return _ops.flip_normalize(images, mean, std, hflip, vflip, dtype, channels_last)
+    return _flip_normalize(images, mean, std, hmask, vmask, dtype, channels_last)
+
+
+def _as_mask(name: str, flips: Tensor | bool, images: Tensor) -> Tensor | None:
+    if isinstance(flips, Tensor):
+        return flips
+    if not isinstance(flips, bool):
+        refuse_array("flip_normalize", name, flips)
+        return _as_mask(name, bool(flips), images) if isinstance(flips, np.bool_) else flips
+    return images.new_ones((), dtype=torch.bool) if flips else None
 
 
 def _normalize(images: Tensor, mean: PerChannel, std: PerChannel, from_uint8: bool) -> Tensor:

@@ -5,10 +5,13 @@ import math
 import torch
 from torch import Tensor, nn
 
+from warpbox._numpy import refuse_array
 from warpbox.points import flex_conv, flex_conv_transpose, flex_pool
 
 
 def _by_point(features: Tensor) -> Tensor:
+    if not isinstance(features, Tensor):
+        refuse_array("nn", "features", features)
     return features.transpose(-1, -2).contiguous().transpose(-1, -2)
 
 

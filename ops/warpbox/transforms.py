@@ -126,7 +126,7 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
     def _check_label(self, name: str, label: Any, size: tuple[int, ...]) -> None:
         """What is not a tv_tensor is left as it is, which is wrong for boxes and masks."""
         shape = label.shape if isinstance(label, Tensor | np.ndarray) else ()
-        by_shape = len(shape) > 2 or (len(shape) == 2 and (shape == size or shape[1] == 4))
+        by_shape = len(shape) > 2 or shape == size or shape[1:] == (4,)
         by_key = label is not None and any(f"[{key!r}]" in name for key in _GEOMETRIC_KEYS)
         if by_shape or by_key:
             self._refuse(

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -113,6 +115,26 @@ def test_learnable_statistics_are_refused(device, name, form):
 
 
 @pytest.mark.parametrize(
+    ("channels", "dtype", "message"),
+    [(2, torch.float32, "one for each of 3 channels"), (3, torch.uint8, "dtype must be float16")],
+)
+def test_statistics_on_a_device_are_checked_alike(device, channels, dtype, message):
+    for place in (device, "meta"):
+        with pytest.raises((RuntimeError, ValueError), match=message):
+            warpbox.flip_normalize(
+                photographs(place), torch.ones(channels, device=place), 1, dtype=dtype
+            )
+
+
+def test_statistics_with_a_tangent_or_under_vmap_are_refused():
+    normalize = partial(warpbox.flip_normalize, photographs("cpu"), std=STD)
+    with pytest.raises(RuntimeError, match="mean must be a constant"):
+        torch.func.jvp(normalize, (torch.ones(3),), (torch.ones(3),))
+    with pytest.raises(RuntimeError, match="mean must be the same for all samples"):
+        torch.vmap(normalize)(torch.ones(2, 3))
+
+
+@pytest.mark.parametrize(
     "levels", [[123.7, 116.3, 103.5], 127.5, torch.tensor([58.4] * 3)], ids=str
 )
 @pytest.mark.parametrize("name", ["mean", "std"])
@@ -146,7 +168,11 @@ def test_one_flag_for_all_samples(device, hflip, vflip, shape, channels_last):
     dims = [-1] * hflip + [-2] * vflip
     expected = reference.flip_normalize(images.flip(dims), MEAN, STD)
     (expected_grad,) = torch.autograd.grad(expected, images, grad.double())
-    for flags in ((hflip, vflip), torch.tensor([hflip, vflip], device=device)):
+    for flags in (
+        (hflip, vflip),
+        np.array([hflip, vflip]),
+        torch.tensor([hflip, vflip], device=device),
+    ):
         result = warpbox.flip_normalize(images, MEAN, STD, *flags, channels_last=channels_last)
         assert (result.movedim(-3, -1) if channels_last else result).is_contiguous()
         assert_near(result, expected)

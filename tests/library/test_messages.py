@@ -71,6 +71,7 @@ def test_numpy_array_in_place_of_any_tensor(row):
     "call",
     [
         warpbox.to_image2d,
+        lambda array: warpbox.nn.FlexPool()(array, torch.zeros(2, 1, 1).int()),
         lambda array: warpbox.from_image2d(array, [1, 4, 2, 3]),
         lambda array: warpbox.sample_points(array, 1),
         lambda array: warpbox.flip_normalize(array, 0, 1, hflip=True),
@@ -79,8 +80,3 @@ def test_numpy_array_in_place_of_any_tensor(row):
 def test_numpy_array_given_to_a_plain_function(call):
     with pytest.raises(TypeError, match="but got a NumPy array"):
         call(torch.ones(2, 3, 4).numpy())
-
-
-def test_numpy_mean_is_not_blamed_for_another_mistake():
-    with pytest.raises(RuntimeError, match="images must be uint8"):
-        warpbox.flip_normalize(torch.ones(1, 2, 2).int(), torch.ones(1).numpy(), 1)

@@ -192,6 +192,16 @@ def test_pooling_of_long_lists_in_several_tiles(device, layout):
     )
 
 
+def test_pooling_in_several_chunks(device):
+    """More elements than a GPU of 132 multiprocessors takes at once, each way."""
+    features = torch.randn(1, 6400, 4096, dtype=torch.bfloat16).to(device).mT.requires_grad_()
+    order = torch.randperm(6400).to(device)
+    values, argmax = warpbox.flex_pool(features, order[None, None])
+    assert torch.equal(values.mT, features.mT[:, order])
+    assert (argmax.mT == order[:, None]).all()
+    assert torch.equal(torch.autograd.grad(values, features, values)[0], features)
+
+
 def test_pooling_ignores_nan_where_there_is_no_edge(device):
     features = torch.tensor([[[1.0, 2, torch.nan]]], device=device, requires_grad=True)
     values, _ = warpbox.flex_pool(features, torch.tensor([[[0, -1], [1, -1]]], device=device))

@@ -64,6 +64,16 @@ def test_derivatives_ignore_them(device, name, seed, counts, sizes, poison, layo
     assert not spoiled["grad"].eq(0).any()  # Masking must not write to its input.
 
 
+def test_in_several_chunks(device, name):
+    """The moments of each cloud are more than a GPU of 132 multiprocessors takes at once."""
+    channels = (512, 2) if name == "flex_conv" else (2, 512)
+    clean, spoiled = clean_and_spoiled(name, 9, 1700, (2, 3, 1, *channels), torch.nan)
+    spoiled = {key: second_dim_last(value.to(device)) for key, value in spoiled.items()}
+    assert_all_near(
+        derivatives(getattr(warpbox, name), spoiled), derivatives(getattr(reference, name), clean)
+    )
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 def test_layers_keep_finite_gradients(device, name, dtype):
     _, spoiled = clean_and_spoiled(name, 30, 40, (2, 3, 3, 8, 8), torch.nan)

@@ -54,7 +54,7 @@ void differentiate_pool(torch::Library& library) {
       [](const Tensor& /*values*/, const Tensor& argmax, const Tensor& features,
          const Tensor& neighbors) { return std::tuple(argmax, neighbors, features.sym_size(2)); },
       [](const Tensor& grad, auto /*needed*/, const Tensor& argmax, const Tensor& neighbors,
-         auto points) { return Gradients{kPoolBackward(grad, argmax, neighbors, points)}; });
+         const auto& points) { return Gradients{kPoolBackward(grad, argmax, neighbors, points)}; });
   // The backward sends each element to its winner, so its own backward fetches it from there.
   differentiate(
       library, kPoolBackward,
