@@ -55,14 +55,27 @@ WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const So
   }
 }
 
+// Zeroes the rows of targets that have no sources, whose NaNs a product would spread. They are
+// few, so one thread takes a whole row. `rows` is dense.
+template <class Stored>
+WARPBOX_KERNEL clear_unlinked_kernel(const Chunk chunk, const SourceLists lists,
+                                     const MutableView<2> rows) {
+  const RowThread<1> thread(chunk, /*channels=*/1);
+  if (thread.row >= chunk.rows() || lists.has_sources(thread.batch, thread.target)) return;
+  for (int64_t column = 0; column < rows.size[1]; ++column)
+    rows.at<Stored>(thread.row)[column] = {};
+}
+
 // A warp takes one target. `products` is [rows, Dp · D], and `other` is [rows, D].
 template <class Stored, class Real = RealOf<Stored>>
-WARPBOX_KERNEL dot_kernel(const Chunk chunk, const Real* products, const View<2> other, Real sign,
-                          const MutableView<3> out) {
+WARPBOX_KERNEL dot_kernel(const Chunk chunk, const SourceLists lists, const Real* products,
+                          const View<2> other, Real sign, const MutableView<3> out) {
   const int64_t row = thread_in_grid() / kWarpSize;
   const int lane = thread_in_block() % kWarpSize;
   if (row >= chunk.rows()) return;
-  const int64_t columns = other.size[1];
+  const bool takes_part = lists.has_sources(chunk.first_batch + row / chunk.targets,
+                                            chunk.first_target + row % chunk.targets);
+  const int64_t columns = takes_part ? other.size[1] : 0;
   for (int64_t axis = 0; axis < out.size[2]; ++axis) {
     const Real* product = products + (row * out.size[2] + axis) * columns;
     Real dot = 0;
@@ -88,6 +101,7 @@ class MomentChunks {
 
   int64_t columns() const { return (moments_.dims() + 1) * moments_.channels(); }
   const Chunking& chunking() const { return chunking_; }
+  const SourceLists& lists() const { return lists_; }
 
   // Calls `body(chunk, moments)`, with the chunk's moments as a [rows, columns] matrix.
   template <class Body>
@@ -147,9 +161,16 @@ void run(Cuda cuda, const WeightGradient& job) {
   const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
   const MutableView<2> sum =
       dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
-  const ChunkMatrix other(cuda, chunks.chunking(), job.other, dtype);
+  const int64_t columns = job.other.size[2];
+  const MutableView<2> staging = allocate_view(cuda, dtype, chunks.chunking().most_rows(), columns);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
-    cuda.workspace->multiply_add(moments.transposed(), other.read(chunk), sum);
+    const MutableView<2> other = staging.sliced(0, 0, chunk.rows());
+    cuda.workspace->copy(chunk.of(job.other),
+                         dense_view(other.data, dtype, chunk.batches, chunk.targets, columns));
+    visit_floating(dtype, [&]<class Stored>(Stored) {
+      launch_rows<1>(clear_unlinked_kernel<Stored>, cuda, chunk, 1, chunks.lists(), other);
+    });
+    cuda.workspace->multiply_add(moments.transposed(), other, sum);
   });
 }
 
@@ -170,8 +191,8 @@ void run(Cuda cuda, const PositionGradient& job) {
     cuda.workspace->multiply_in_full_precision(sums, matrix, products.sliced(0, 0, chunk.rows()));
     visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
       launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
-             0, cuda.stream, chunk, products.at<RealOf<Stored>>(), other.read(chunk),
-             job.sums.graph.inverted ? 1 : -1, chunk.of(job.out));
+             0, cuda.stream, chunk, chunks.lists(), products.at<RealOf<Stored>>(),
+             other.read(chunk), job.sums.graph.inverted ? 1 : -1, chunk.of(job.out));
     });
   });
 }
