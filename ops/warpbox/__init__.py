@@ -1,59 +1,38 @@
-"""Fast, robust box, image and point-cloud operators for PyTorch."""
+"""Fast, robust box, image and point-cloud operators for PyTorch.
+
+The functions are listed below. `warpbox.nn` has layers for point clouds, `warpbox.transforms` has
+flips for torchvision's pipelines, and `warpbox.gpumat` has OpenCV-style mats.
+
+Example:
+    >>> boxes = torch.tensor([[0.0, 0, 2, 2], [0, 0, 2, 4]])
+    >>> warpbox.box_iou(boxes, boxes).tolist()
+    [[1.0, 0.5], [0.5, 1.0]]
+"""
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+import types
+import typing
 
-from warpbox import _aot_guard, _library, _vmap, nn  # noqa: F401
-from warpbox.boxes import (
-    box_iou,
-    box_iou_loss,
-    complete_box_iou,
-    complete_box_iou_loss,
-    distance_box_iou,
-    distance_box_iou_loss,
-    generalized_box_iou,
-    generalized_box_iou_loss,
-    match_boxes,
-)
-from warpbox.denoise import non_local_means, non_local_means_color
-from warpbox.images import flip_normalize, from_image2d, hflip, scale, to_image2d, vflip
-from warpbox.points import flex_conv, flex_conv_transpose, flex_pool, knn, sample_points
+from warpbox import _aot_guard, _exports, _library, _vmap, nn  # noqa: F401
+
+# A line for each family.
+from warpbox.boxes import *  # noqa: F403
+from warpbox.denoise import *  # noqa: F403
+from warpbox.images import *  # noqa: F403
+from warpbox.points import *  # noqa: F403
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "box_iou",
-    "box_iou_loss",
-    "complete_box_iou",
-    "complete_box_iou_loss",
-    "distance_box_iou",
-    "distance_box_iou_loss",
-    "flex_conv",
-    "flex_conv_transpose",
-    "flex_pool",
-    "flip_normalize",
-    "from_image2d",
-    "generalized_box_iou",
-    "generalized_box_iou_loss",
-    "hflip",
-    "knn",
-    "match_boxes",
-    "nn",
-    "non_local_means",
-    "non_local_means_color",
-    "sample_points",
-    "scale",
-    "to_image2d",
-    "vflip",
-]
+# Set in this way, type checkers go by the imports above.
+globals()["__all__"] = [*_exports.public_names(globals()), "nn"]
 
-if TYPE_CHECKING:
+if typing.TYPE_CHECKING:
     from warpbox import gpumat as gpumat
+    from warpbox import nn as nn
     from warpbox import transforms as transforms
 else:
 
-    def __getattr__(name: str) -> ModuleType:
+    def __getattr__(name: str) -> types.ModuleType:
         """Imports these two on first use, which keeps torchvision optional."""
         if name in ("gpumat", "transforms"):
             return importlib.import_module(f"warpbox.{name}")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import warpbox
-from warpbox import _build_info, _library, gpumat
+from warpbox import _build_info, _library
 
 Make = Callable[..., Tensor]
 
@@ -32,9 +32,14 @@ def points(tensor: Make) -> bool:
     return out.tolist() == [[[31, 9, 70]]]
 
 
-def mats(tensor: Make) -> bool:
-    mat = gpumat.GpuMat.from_tensor(tensor([[1, 2, 3]], dtype=torch.uint8))
-    return bool(gpumat.flip(mat, 1).download().tolist() == [[3, 2, 1]])
+def denoise(tensor: Make) -> bool:
+    image = tensor([[[100, 103, 100]]], dtype=torch.uint8)
+    return warpbox.non_local_means(image, 1e3, 3, 1).tolist() == [[[102, 101, 102]]]
+
+
+def gpumat(tensor: Make) -> bool:
+    mat = warpbox.gpumat.GpuMat.from_tensor(tensor([[1, 2, 3]], dtype=torch.uint8))
+    return bool(warpbox.gpumat.flip(mat, 1).download().tolist() == [[3, 2, 1]])
 
 
 def main() -> int:
@@ -51,13 +56,13 @@ def main() -> int:
     failures = 0
     for device, name in devices.items():
         print(f"\n{device}{name}")
-        for family in (boxes, images, points, mats):
+        for family in (boxes, images, denoise, points, gpumat):
             try:
                 verdict = "ok" if family(partial(torch.tensor, device=device)) else "WRONG RESULT"
             except RuntimeError as error:
                 verdict = f"FAILED: {error}"
             failures += verdict != "ok"
-            print(f"  {family.__name__:7}{verdict}")
+            print(f"  {family.__name__:8}{verdict}")
     if not gpus:
         print("\nNo GPU is visible.")
     return min(failures, 1)

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from warpbox._numpy import explains_arrays
 
+__all__ = ["non_local_means", "non_local_means_color"]
+
 _ops = torch.ops.warpbox
 
 

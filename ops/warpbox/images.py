@@ -7,6 +7,8 @@ from torch import Tensor
 from warpbox._numbers import PerChannel, number, per_channel
 from warpbox._numpy import explains_arrays, refuse_array
 
+__all__ = ["flip_normalize", "from_image2d", "hflip", "scale", "to_image2d", "vflip"]
+
 # Looking an operator up at each call would cost as much as the checks of its arguments.
 _hflip, _vflip = torch.ops.warpbox.hflip, torch.ops.warpbox.vflip
 _scale, _flip_normalize = torch.ops.warpbox.scale, torch.ops.warpbox.flip_normalize
@@ -14,16 +16,39 @@ _scale, _flip_normalize = torch.ops.warpbox.scale, torch.ops.warpbox.flip_normal
 
 @explains_arrays
 def hflip(images: Tensor, where: Tensor | None = None) -> Tensor:
-    """Mirrors `[..., H, W]` images of any dtype left to right, keeping their memory layout.
+    """Mirrors images left to right, all of them or chosen ones.
 
-    `where` is a bool `[N]` that chooses samples along the first dimension. The rest are copied.
+    Args:
+        images: `[..., H, W]`, of any dtype. For `[H, W, C]`, pass `images.movedim(-1, 0)`.
+        where: A bool `[N]` that chooses samples along the first dimension. The rest are copied.
+
+    Returns:
+        A new tensor of the same shape, dtype and memory layout, with gradients of every order.
+
+    Example:
+        >>> images = torch.tensor([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+        >>> warpbox.hflip(images, where=torch.tensor([True, False])).tolist()
+        [[[2, 1], [4, 3]], [[5, 6], [7, 8]]]
     """
     return _hflip(images, where)
 
 
 @explains_arrays
 def vflip(images: Tensor, where: Tensor | None = None) -> Tensor:
-    """`hflip`, but top to bottom."""
+    """Mirrors images top to bottom, all of them or chosen ones.
+
+    Args:
+        images: `[..., H, W]`, of any dtype. For `[H, W, C]`, pass `images.movedim(-1, 0)`.
+        where: A bool `[N]` that chooses samples along the first dimension. The rest are copied.
+
+    Returns:
+        A new tensor of the same shape, dtype and memory layout, with gradients of every order.
+
+    Example:
+        >>> images = torch.tensor([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+        >>> warpbox.vflip(images, where=torch.tensor([True, False])).tolist()
+        [[[3, 4], [1, 2]], [[5, 6], [7, 8]]]
+    """
     return _vflip(images, where)
 
 
@@ -37,14 +62,23 @@ def scale(
     negative_slope: float = 0.01,
     dtype: torch.dtype | None = None,
 ) -> Tensor:
-    """`scale * x + bias`, or `scale * (x + bias)`, then an activation and a cast, in one pass.
+    """Computes `scale * x + bias`, an activation and a cast, in one pass over memory.
 
     Args:
-        scale, bias, negative_slope: Python or NumPy numbers. A tensor is refused, since it would
-            get no gradient.
+        x: Any shape, of an integer or floating-point dtype.
+        scale, bias: Python or NumPy numbers. A tensor is refused, since it would get no gradient.
+        bias_after_scale: If False, `scale * (x + bias)` is computed.
         activation: "none", "relu", "relu6" or "leaky_relu".
-        dtype: By default that of `x`, or float32 for integers. An integer dtype rounds half to
-            even and saturates, with NaN as 0.
+        negative_slope: The slope of "leaky_relu" below 0.
+        dtype: The result's. By default that of `x`, or float32 for integers. An integer dtype
+            rounds half to even and saturates, with NaN as 0.
+
+    Returns:
+        A tensor of the shape and memory layout of `x`, with gradients of every order.
+
+    Example:
+        >>> warpbox.scale(torch.tensor([-2.0, 1, 200]), 2, 1, dtype=torch.uint8).tolist()
+        [0, 3, 255]
     """
     if not isinstance(scale, (float, int)):
         scale = number("scale", "scale", scale)
@@ -64,15 +98,25 @@ def flip_normalize(
     dtype: torch.dtype = torch.float32,
     channels_last: bool = False,
 ) -> Tensor:
-    """Flips, divides uint8 by 255, normalises, casts and lays out a batch in one pass.
+    """Turns decoded images into a model's input in one pass: `(flipped - mean) / std`.
+
+    uint8 images are divided by 255 first.
 
     Args:
         images: `[N, C, H, W]` or one `[C, H, W]`, uint8 or floating-point, in any layout.
         mean, std: One number, or one for each channel: as numbers, an array, or a tensor that
             needs no gradient. For uint8 they are those of the images divided by 255.
         hflip, vflip: Whether to flip all samples, or a bool `[N]` that chooses some.
-        dtype: A floating-point dtype.
+        dtype: The result's, a floating-point one.
         channels_last: The layout of the result, which is otherwise contiguous.
+
+    Returns:
+        A tensor of the same shape. Floating-point images have gradients of every order.
+
+    Example:
+        >>> image = torch.tensor([[[0, 255]]], dtype=torch.uint8)
+        >>> warpbox.flip_normalize(image, mean=0.5, std=0.5, hflip=True).tolist()
+        [[[1.0, -1.0]]]
     """
     if not isinstance(images, Tensor):
         refuse_array("flip_normalize", "images", images)
@@ -121,9 +165,18 @@ def _normalize(images: Tensor, mean: PerChannel, std: PerChannel, from_uint8: bo
 
 @explains_arrays
 def to_image2d(x: Tensor) -> Tensor:
-    """Packs `[N, C, H, W]` into the RGBA texture of mobile runtimes, `[N·H, W·⌈C/4⌉, 4]`.
+    """Packs a tensor into the RGBA texture that mobile GPU runtimes use, four channels to a pixel.
 
-    Element (n, c, h, w) goes to `[n·H + h, (c // 4)·W + w, c % 4]`. Spare lanes are 0.
+    Args:
+        x: `[N, C, H, W]`, of any dtype.
+
+    Returns:
+        `[N·H, W·⌈C/4⌉, 4]`, with gradients. Element (n, c, h, w) goes to
+        `[n·H + h, (c // 4)·W + w, c % 4]`. Channels that fill up the last four are 0.
+
+    Example:
+        >>> warpbox.to_image2d(torch.tensor([1, 2, 3, 4, 5]).view(1, 5, 1, 1)).tolist()
+        [[[1, 2, 3, 4], [5, 0, 0, 0]]]
     """
     if x.dim() != 4:
         raise ValueError(
@@ -138,7 +191,20 @@ def to_image2d(x: Tensor) -> Tensor:
 
 @explains_arrays
 def from_image2d(image: Tensor, shape: list[int]) -> Tensor:
-    """Unpacks what `to_image2d` made of a tensor of this `[N, C, H, W]` shape."""
+    """Unpacks an RGBA texture, four channels to a pixel, as `to_image2d` makes it.
+
+    Args:
+        image: `[N·H, W·⌈C/4⌉, 4]`.
+        shape: The result's `[N, C, H, W]`.
+
+    Returns:
+        A contiguous tensor of that shape, with gradients.
+
+    Example:
+        >>> texture = torch.tensor([[[1, 2, 3, 4], [5, 0, 0, 0]]])
+        >>> warpbox.from_image2d(texture, [1, 5, 1, 1]).flatten().tolist()
+        [1, 2, 3, 4, 5]
+    """
     if len(shape) != 4:
         raise ValueError(f"warpbox.from_image2d: shape must be [N, C, H, W], but got {list(shape)}")
     count, channels, height, width = shape

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from warpbox._numpy import refuse_array
 from warpbox.points import flex_conv, flex_conv_transpose, flex_pool
 
+__all__ = ["FlexConv", "FlexConvTranspose", "FlexPool"]
+
 
 def _by_point(features: Tensor) -> Tensor:
     if not isinstance(features, Tensor):

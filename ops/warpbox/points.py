@@ -7,6 +7,8 @@ from torch import Tensor
 
 from warpbox._numpy import explains_arrays
 
+__all__ = ["flex_conv", "flex_conv_transpose", "flex_pool", "knn", "sample_points"]
+
 _ops = torch.ops.warpbox
 
 

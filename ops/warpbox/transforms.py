@@ -44,12 +44,6 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
     _horizontal: bool
 
     def __init__(self, p: float = 0.5, per_sample: bool = False) -> None:
-        """
-        Args:
-            p: The probability of a flip.
-            per_sample: Take a batch, and optionally a list with a target for each image or a batch
-                of masks, and decide for each image on its own.
-        """
         super().__init__(p)
         self.per_sample = per_sample
 
@@ -137,12 +131,40 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
 
 
 class RandomHorizontalFlip(_RandomFlip, v2.RandomHorizontalFlip):  # type: ignore[misc]
-    """torchvision's transform of this name, draw for draw, and with `per_sample` for batches."""
+    """Mirrors left to right at random, as a `torchvision.transforms.v2` transform.
+
+    It takes what torchvision's transform of this name takes (images, videos, masks, boxes,
+    keypoints and PIL images), and gives the same results from the same seed.
+
+    Args:
+        p: The probability of a flip.
+        per_sample: Take a batch `[N, C, H, W]`, and decide for each image on its own. A batch of
+            masks, or a list with a target of `tv_tensors` for each image, may follow it.
+
+    Example:
+        >>> flip = warpbox.transforms.RandomHorizontalFlip(p=1, per_sample=True)
+        >>> flip(torch.tensor([[[[1, 2]]], [[[3, 4]]]])).tolist()
+        [[[[2, 1]]], [[[4, 3]]]]
+    """
 
     _horizontal = True
 
 
 class RandomVerticalFlip(_RandomFlip, v2.RandomVerticalFlip):  # type: ignore[misc]
-    """torchvision's transform of this name, draw for draw, and with `per_sample` for batches."""
+    """Mirrors top to bottom at random, as a `torchvision.transforms.v2` transform.
+
+    It takes what torchvision's transform of this name takes (images, videos, masks, boxes,
+    keypoints and PIL images), and gives the same results from the same seed.
+
+    Args:
+        p: The probability of a flip.
+        per_sample: Take a batch `[N, C, H, W]`, and decide for each image on its own. A batch of
+            masks, or a list with a target of `tv_tensors` for each image, may follow it.
+
+    Example:
+        >>> flip = warpbox.transforms.RandomVerticalFlip(p=1, per_sample=True)
+        >>> flip(torch.tensor([[[[1], [2]]], [[[3], [4]]]])).tolist()
+        [[[[2], [1]]], [[[4], [3]]]]
+    """
 
     _horizontal = False

@@ -1,47 +1,77 @@
-"""OpenCV tells overloads apart by the types of their arguments."""
+"""Chooses among a function's `@overload` signatures by the types of a call's arguments.
 
-from collections.abc import Sequence
-from typing import Any
+OpenCV's functions each take several lists of arguments. Here the signatures that a type checker
+reads are also the table that a call is matched against, so the two cannot disagree.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import get_overloads
 
 from warpbox.gpumat._native import refuse
-from warpbox.gpumat.streams import Stream
+
+Integer = int | np.integer[Any]
+Number = float | int | np.floating[Any] | np.integer[Any]
+Integers = Sequence[int] | NDArray[Any]
 
 
-def bind(op: str, names: Sequence[str], values: Sequence[Any], **keywords: Any) -> dict[str, Any]:
-    """Gives `values` their `names`, beside the keywords that are not None."""
-    if len(values) > len(names):
-        refuse(op, f"the arguments must be ({', '.join(names)}), but got {len(values)}", TypeError)
-    bound = {name: value for name, value in keywords.items() if value is not None}
-    for name, value in zip(names, values, strict=False):
-        if value is not None and bound.setdefault(name, value) is not value:
-            refuse(op, f"{name} must be given once, but got it twice", TypeError)
-    return bound
+def _classes(annotation: Any) -> tuple[type, ...]:
+    origin = get_origin(annotation)
+    if origin in (Union, UnionType):
+        return tuple(each for part in get_args(annotation) for each in _classes(part))
+    return (origin or annotation,)
 
 
-def with_stream_named(names: Sequence[str], values: Sequence[Any]) -> list[str]:
-    """`names`, with "stream" at the place where `values` has one, and otherwise last."""
-    places = (place for place, value in enumerate(values) if isinstance(value, Stream))
-    place = next(places, len(names))
-    return [*names[:place], "stream", *names[place:]]
+def _fits(overload: Any, positional: Sequence[type], keywords: dict[str, type]) -> bool:
+    try:
+        given = inspect.signature(overload).bind(*positional, **keywords).arguments
+    except TypeError:
+        return False
+    hints = get_type_hints(overload)
+    return all(issubclass(given[name], _classes(hints[name])) for name in given.keys() & hints)
 
 
-def bind_format(
-    op: str, more: Sequence[str], values: Sequence[Any], required: int = 0, **keywords: Any
-) -> dict[str, Any]:
-    """For arguments that begin (rows, cols, type) or ((cols, rows), type).
+def _outline(overload: Any) -> str:
+    parameters = inspect.signature(overload).parameters.values()
+    shown = (each for each in parameters if each.name != "self" and each.kind != each.KEYWORD_ONLY)
+    names = (each.name if each.default is each.empty else f"[{each.name}]" for each in shown)
+    return f"({', '.join(names)})"
 
-    The first `required` of `more` cannot be left out.
-    """
-    if (size := keywords.pop("size", None)) is not None:
-        values = (size, *values)
-    if values and isinstance(values[0], Sequence):
-        if len(values[0]) != 2:
-            refuse(op, f"size must be (cols, rows), but got {values[0]!r}", TypeError)
-        values = (*reversed(values[0]), *values[1:])
-    names = ("rows", "cols", "type", *more)
-    if unknown := keywords.keys() - names:
-        refuse(op, f"keywords must be among {names}, but got {sorted(unknown)}", TypeError)
-    bound = bind(op, names, values, **keywords)
-    if missing := [name for name in names[: 3 + required] if name not in bound]:
-        refuse(op, f"{' and '.join(missing)} must be given", TypeError)
-    return bound
+
+def by_overloads(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Calls `function` with keywords alone, named as in the first overload that fits the call."""
+    op = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
+
+    @functools.cache
+    def names_for(positional: tuple[type, ...], /, **keywords: type) -> list[str]:
+        overloads = get_overloads(function)
+        for overload in overloads:
+            if _fits(overload, positional, keywords):
+                return list(inspect.signature(overload).parameters)
+        is_method = "." in function.__qualname__
+        got = [kind.__name__ for kind in positional[is_method:]]
+        got += [f"{name}={kind.__name__}" for name, kind in keywords.items()]
+        expected = " or ".join(dict.fromkeys(map(_outline, overloads)))
+        refuse(op, f"the arguments must be {expected}, but got ({', '.join(got)})", TypeError)
+
+    @functools.wraps(function)
+    def call(*values: Any, **keywords: Any) -> Any:
+        names = names_for(tuple(map(type, values)), **{k: type(v) for k, v in keywords.items()})
+        return function(**dict(zip(names, values, strict=False)), **keywords)
+
+    return call
+
+
+def rows_and_cols(op: str, size: Any = None, rows: Any = 0, cols: Any = 0) -> tuple[int, int]:
+    """From `rows` and `cols`, or from OpenCV's `size`, which has the columns first."""
+    if size is None:
+        return rows, cols
+    if np.shape(size) != (2,):
+        refuse(op, f"size must be (cols, rows), but got {size!r}", TypeError)
+    return size[1], size[0]

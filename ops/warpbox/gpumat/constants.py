@@ -2,6 +2,12 @@
 
 
 def CV_MAKETYPE(depth: int, channels: int) -> int:
+    """The type code of pixels with `channels` numbers of a depth such as `CV_8U`, as in OpenCV 5.
+
+    Example:
+        >>> gpumat.CV_MAKETYPE(gpumat.CV_8U, 3) == gpumat.CV_8UC3
+        True
+    """
     return depth + ((channels - 1) << 5)
 
 

@@ -4,6 +4,8 @@ import torch
 
 from warpbox.gpumat._native import MAT
 
+__all__ = ["getCudaEnabledDeviceCount", "getDevice", "setDevice"]
+
 # A GPU's index, -1 for the host, or what `torch.device` takes.
 Device = torch.device | str | int
 HOST = -1
@@ -16,15 +18,35 @@ def torch_device(device: Device | None) -> torch.device | None:
 
 
 def getCudaEnabledDeviceCount() -> int:
+    """How many GPUs mats can use: 0 if there is none, or if warpbox was built without CUDA.
+
+    Example:
+        >>> gpumat.getCudaEnabledDeviceCount() <= torch.cuda.device_count()
+        True
+    """
     return MAT.device_count()
 
 
 def getDevice() -> int:
-    """The current GPU's index, or -1 for the host."""
+    """The index of the GPU on which new mats and streams live, or -1 for host memory.
+
+    Example:
+        >>> gpumat.setDevice("cpu")
+        >>> gpumat.getDevice()
+        -1
+    """
     device = MAT.default_device()
     return HOST if device.type == "cpu" else device.index
 
 
 def setDevice(device: Device) -> None:
-    """A GPU becomes this thread's current one, for PyTorch too. "cpu" holds for all threads."""
+    """Chooses where new mats and streams live: a GPU's index, a `torch.device`, or "cpu" or -1.
+
+    A GPU becomes this thread's current one, for PyTorch too. The host is chosen for all threads.
+
+    Example:
+        >>> gpumat.setDevice("cpu")
+        >>> gpumat.GpuMat(1, 1, gpumat.CV_8UC1).device
+        device(type='cpu')
+    """
     MAT.set_device(torch_device(device))

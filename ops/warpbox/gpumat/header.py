@@ -27,34 +27,43 @@ class Header(Wrapper):
 
     @property
     def device(self) -> torch.device:
+        """The GPU that holds the pixels, or the CPU."""
         return self._native.device()
 
     def step1(self) -> int:
+        """The numbers from one row to the next: `step / elemSize1()`."""
         return self.step // self.elemSize1()
 
     def cudaPtr(self) -> int:
+        """The address of the first pixel, or 0 for an empty mat."""
         return self._native.address()
 
     def type(self) -> int:
-        """OpenCV 5's code."""
+        """OpenCV 5's code for the depth and the channels, such as `CV_8UC3`."""
         return self._native.type()
 
     def depth(self) -> int:
+        """The code of one channel's type, such as `CV_8U`."""
         return self._native.depth()
 
     def channels(self) -> int:
+        """The numbers in a pixel."""
         return self._native.channels()
 
     def elemSize(self) -> int:
+        """The bytes in a pixel."""
         return self.channels() * self.elemSize1()
 
     def elemSize1(self) -> int:
+        """The bytes in one channel of a pixel."""
         return DTYPES[self.depth()].itemsize
 
     def empty(self) -> bool:
+        """Whether there are no pixels."""
         return 0 in self.size()
 
     def isContinuous(self) -> bool:
+        """Whether the rows follow each other with no padding."""
         return self._native.is_continuous()
 
     def __repr__(self) -> str:

@@ -7,48 +7,86 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from typing_extensions import overload
 
 from warpbox.gpumat._native import MAT, refuse
-from warpbox.gpumat._overloads import bind, bind_format, with_stream_named
+from warpbox.gpumat._overloads import Integer, Integers, Number, by_overloads, rows_and_cols
+from warpbox.gpumat._regions import rectangle
 from warpbox.gpumat.constants import CV_8UC1
 from warpbox.gpumat.devices import Device, torch_device
 from warpbox.gpumat.header import DTYPES, Header
 from warpbox.gpumat.streams import Stream
 
+__all__ = ["GpuMat"]
+
 Array = NDArray[Any]
-_NUMBER = (float, int, np.floating, np.integer)
+Scalar = Number | Sequence[float] | Array
 _from_tensor = MAT.from_tensor
 _empty = MAT.empty
 
 
 class GpuMat(Header):
-    """A pitched, reference-counted matrix of pixels. Copies and regions share its memory.
+    """A matrix of pixels on a GPU or in host memory, like `cv2.cuda.GpuMat`.
 
-    GpuMat()
-    GpuMat(rows, cols, type[, scalar])      GpuMat((cols, rows), type[, scalar])
-    GpuMat(array)                           GpuMat(mat)
-    GpuMat(mat, (x, y, width, height))      GpuMat(mat, (row0, row1), (col0, col1))
+    Its rows may be padded: they are `step` bytes apart. Copies of the object and regions of it
+    share its memory, which lasts while any of them does. Mats have no gradients.
+
+        GpuMat()                                empty, until it is uploaded to or is a `dst`
+        GpuMat(rows, cols, type[, s])           `type` is a code such as CV_8UC3; `s` fills it
+        GpuMat((cols, rows), type[, s])
+        GpuMat(arr)                             a copy of a `[H, W]` or `[H, W, C]` array
+        GpuMat(m)                               the same memory as another mat
+        GpuMat(m, (x, y, width, height))        a region of it
+        GpuMat(m, (row0, row1), (col0, col1))
+
+    `device=` chooses where it lives. By default that is the current GPU, or the host if there is
+    none. A method without a `stream` returns when it has finished, and one with a stream at once.
+
+    Example:
+        >>> mat = gpumat.GpuMat(2, 3, gpumat.CV_8UC1, 5)
+        >>> _ = mat.row(1).setTo(9)
+        >>> mat.download().tolist()
+        [[5, 5, 5], [9, 9, 9]]
     """
 
-    def __init__(self, *arguments: Any, device: Device | None = None, **keywords: Any) -> None:
-        first = arguments[0] if arguments and not keywords else None
-        if isinstance(first, GpuMat):
-            if device is not None and _empty(torch_device(device)).device() != first.device:
-                refuse("GpuMat", f"device must be the mat's, {first.device}, but got {device}")
-            self._native = first._native.region(*_rect(arguments[1:]))
+    # fmt: off
+    @overload
+    def __init__(self, *, device: Device | None = None) -> None: ...
+    @overload
+    def __init__(self, rows: Integer, cols: Integer, type: Integer, s: Scalar | None = None,
+                 *, device: Device | None = None) -> None: ...
+    @overload
+    def __init__(self, size: Integers, type: Integer, s: Scalar | None = None,
+                 *, device: Device | None = None) -> None: ...
+    @overload
+    def __init__(self, arr: Array | Tensor, *, device: Device | None = None) -> None: ...
+    @overload
+    def __init__(self, m: "GpuMat", roi: Integers | None = None,
+                 *, device: Device | None = None) -> None: ...
+    @overload
+    def __init__(self, m: "GpuMat", rowRange: Integers, colRange: Integers,
+                 *, device: Device | None = None) -> None: ...
+    # fmt: on
+    @by_overloads
+    def __init__(
+        self, device: Any = None, m: Any = None, arr: Any = None, s: Any = None, **rest: Any
+    ) -> None:
+        if m is not None:
+            if device is not None and _empty(torch_device(device)).device() != m.device:
+                refuse("GpuMat", f"device must be the mat's, {m.device}, but got {device}")
+            self._native = m._native.region(*rectangle(**rest))
             return
         self._native = _empty(torch_device(device))
-        if isinstance(first, np.ndarray | Tensor) and len(arguments) == 1:
-            self.upload(first)
-        elif arguments or keywords:
-            given = bind_format("GpuMat", ["s"], arguments, **keywords)
-            self._native.create(given["rows"], given["cols"], given["type"])
-            if "s" in given:
-                self.setTo(given["s"])
+        if arr is not None:
+            self.upload(arr)
+        if rest:
+            self.create(**rest)
+        if s is not None:
+            self.setTo(s)
 
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> "GpuMat":
-        """Borrows a `[H, W]` or `[H, W, C]` tensor with dense pixels and any row pitch."""
+        """Borrows a `[H, W]` or `[H, W, C]` tensor's memory. Its rows may be padded, not its pixels."""
         return cls._wrap(_from_tensor(tensor))
 
     def __copy__(self) -> "GpuMat":
@@ -57,38 +95,47 @@ class GpuMat(Header):
     def __deepcopy__(self, memo: object) -> "GpuMat":
         return self.clone()
 
-    def create(self, *arguments: Any, **keywords: Any) -> None:
-        """(rows, cols, type) or ((cols, rows), type). Keeps memory that fits already."""
-        given = bind_format("create", (), arguments, **keywords)
-        self._native.create(given["rows"], given["cols"], given["type"])
+    @overload
+    def create(self, rows: Integer, cols: Integer, type: Integer) -> None: ...
+    @overload
+    def create(self, size: Integers, type: Integer) -> None: ...
+    @by_overloads
+    def create(self, type: int, **size: Any) -> None:
+        """(rows, cols, type) or ((cols, rows), type): allocates, unless the mat is that already."""
+        self._native.create(*rows_and_cols("create", **size), type)
 
     def release(self) -> None:
         """Lets go of the memory, which lasts while any region or tensor uses it."""
         self._native.release()
 
     def swap(self, mat: "GpuMat") -> None:
+        """Exchanges the two mats' contents, with no copy."""
         mat._native, self._native = self._native, GpuMat._unwrap("swap", "mat", mat)
 
     def row(self, y: int) -> "GpuMat":
+        """One row, in the same memory."""
         return self.rowRange(y, y + 1)
 
     def col(self, x: int) -> "GpuMat":
+        """One column, in the same memory."""
         return self.colRange(x, x + 1)
 
     def rowRange(self, startrow: int | Sequence[int], endrow: int | None = None) -> "GpuMat":
-        top, height = _span(startrow if endrow is None else (startrow, endrow))
-        return self._wrap(self._native.region(0, top, None, height))
+        """The rows from `startrow` to before `endrow`, or of one range, in the same memory."""
+        rows = startrow if endrow is None else (startrow, endrow)
+        return self._wrap(self._native.region(*rectangle(rowRange=rows)))
 
     def colRange(self, startcol: int | Sequence[int], endcol: int | None = None) -> "GpuMat":
-        left, width = _span(startcol if endcol is None else (startcol, endcol))
-        return self._wrap(self._native.region(left, 0, width, None))
+        """The columns from `startcol` to before `endcol`, or of one range, in the same memory."""
+        cols = startcol if endcol is None else (startcol, endcol)
+        return self._wrap(self._native.region(*rectangle(colRange=cols)))
 
     def reshape(self, cn: int, rows: int = 0) -> "GpuMat":
-        """The same elements with other channels or rows. 0 keeps the number."""
+        """The same elements with `cn` channels and `rows` rows. 0 keeps the number."""
         return self._wrap(self._native.reshape(cn, rows))
 
     def upload(self, arr: Array | Tensor, stream: Stream | None = None) -> None:
-        """Copies a `[H, W]` or `[H, W, C]` array in host memory, in any layout."""
+        """Copies a `[H, W]` or `[H, W, C]` array in host memory, in any layout, into this mat."""
         if isinstance(arr, np.ndarray):
             native = arr.dtype.newbyteorder("=")
             if native not in DTYPES:
@@ -103,120 +150,125 @@ class GpuMat(Header):
             refuse("upload", f"arr must be an array, but got {type(arr).__name__}", TypeError)
         self._native.upload(arr, Stream._unwrap_optional("upload", "stream", stream))
 
-    def download(
-        self, *arguments: Any, stream: Stream | None = None, dst: Array | None = None
-    ) -> Array:
-        """([stream][, dst]). One channel gives `[H, W]`. With a stream, wait before you read."""
-        names = with_stream_named(["dst"], arguments)
-        given = bind("download", names, arguments, stream=stream, dst=dst)
-        queue = Stream._unwrap_optional("download", "stream", given.get("stream"))
-        if (dst := given.get("dst")) is None:
+    @overload
+    def download(self, stream: Stream | None = None, dst: Array | None = None) -> Array: ...
+    @overload
+    def download(self, dst: Array | None, stream: Stream | None = None) -> Array: ...
+    @by_overloads
+    def download(self, stream: Any = None, dst: Any = None) -> Any:
+        """([stream][, dst]): the pixels as a `[H, W, C]` array, or `[H, W]` for one channel.
+
+        With a stream, wait for it before you read the array.
+        """
+        queue = Stream._unwrap_optional("download", "stream", stream)
+        if dst is None:
             return self._native.download(queue).squeeze(2).numpy()
-        if not (isinstance(dst, np.ndarray) and dst.flags.writeable and dst.flags.aligned):
+        if not (dst.flags.writeable and dst.flags.aligned):
             refuse("download", "dst must be a writable, aligned NumPy array", TypeError)
         self._native.download_into(torch.from_numpy(dst), queue)
         return dst
 
     def clone(self) -> "GpuMat":
+        """A copy in memory of its own."""
         return self._wrap(self._native.clone())
 
-    def setTo(
-        self,
-        s: float | Sequence[float],
-        *arguments: Any,
-        mask: "GpuMat | None" = None,
-        stream: Stream | None = None,
-    ) -> "GpuMat":
-        """(s[, mask][, stream]). As in OpenCV, channels that `s` leaves out are set to 0."""
-        names = with_stream_named(["mask"], arguments)
-        given = bind("setTo", names, arguments, mask=mask, stream=stream)
+    # fmt: off
+    @overload
+    def setTo(self, s: Scalar, mask: "GpuMat | None" = None, stream: Stream | None = None
+              ) -> "GpuMat": ...
+    @overload
+    def setTo(self, s: Scalar, stream: Stream, mask: "GpuMat | None" = None) -> "GpuMat": ...
+    # fmt: on
+    @by_overloads
+    def setTo(self, s: Any, mask: Any = None, stream: Any = None) -> "GpuMat":
+        """(s[, mask][, stream]): sets every pixel, or those where the uint8 `mask` is not 0.
+
+        As in OpenCV, channels that `s` leaves out are set to 0. Returns this mat.
+        """
         self._native.set_to(
             [as_float("setTo", s=number)[0] for number in np.ravel(s).tolist()],
-            GpuMat._unwrap("setTo", "mask", given.get("mask", _NO_MASK)),
-            Stream._unwrap_optional("setTo", "stream", given.get("stream")),
+            _native_or_empty(mask),
+            Stream._unwrap_optional("setTo", "stream", stream),
         )
         return self
 
+    # fmt: off
+    @overload
+    def copyTo(self, dst: "GpuMat | None" = None,
+               *, mask: "GpuMat | None" = None, stream: Stream | None = None) -> "GpuMat": ...
+    @overload
+    def copyTo(self, stream: Stream | None, dst: "GpuMat | None" = None,
+               *, mask: "GpuMat | None" = None) -> "GpuMat": ...
+    @overload
+    def copyTo(self, dst_or_mask: "GpuMat | None", stream: Stream, /) -> "GpuMat": ...
+    @overload
+    def copyTo(self, dst: "GpuMat | None", stream: Stream | None,
+               *, mask: "GpuMat | None" = None) -> "GpuMat": ...
+    @overload
+    def copyTo(self, mask: "GpuMat | None", dst: "GpuMat | None", stream: Stream | None = None
+               ) -> "GpuMat": ...
+    @overload
+    def copyTo(self, mask: "GpuMat | None", stream: Stream | None, dst: "GpuMat | None"
+               ) -> "GpuMat": ...
+    # fmt: on
+    @by_overloads
     def copyTo(
-        self,
-        *arguments: Any,
-        dst: "GpuMat | None" = None,
-        mask: "GpuMat | None" = None,
-        stream: Stream | None = None,
+        self, dst: Any = None, mask: Any = None, stream: Any = None, dst_or_mask: Any = None
     ) -> "GpuMat":
         """([dst]), (stream[, dst]), (dst, stream), (mask, dst) or (mask, stream, dst)
 
-        A masked copy zeroes a new `dst`.
+        Copies every pixel, or those where the uint8 `mask` is not 0, and returns `dst`. A masked
+        copy zeroes a new `dst` first.
         """
-        others = [value for value in arguments if not isinstance(value, Stream)]
-        masked = len(others) > 1 or dst is not None
-        if not masked and mask is None and len(arguments) == 2:
-            first = arguments[0]
-            if isinstance(first, GpuMat) and not first.empty() and first.type() == CV_8UC1:
-                refuse(
-                    "copyTo", "a CV_8UC1 mat before a stream must be named dst= or mask=", TypeError
-                )
-        names = with_stream_named(["mask", "dst"] if masked else ["dst"], arguments)
-        given = bind("copyTo", names, arguments, dst=dst, mask=mask, stream=stream)
-        chosen = GpuMat._unwrap("copyTo", "mask", given.get("mask", _NO_MASK))
-        return write("copyTo", "copy_to", self, given.get("dst"), given.get("stream"), chosen)
+        if dst_or_mask is not None:
+            dst = dst_or_mask
+            if not dst.empty() and dst.type() == CV_8UC1:
+                problem = "a CV_8UC1 mat before a stream must be named dst= or mask="
+                refuse("copyTo", problem, TypeError)
+        return write("copyTo", "copy_to", self, dst, stream, _native_or_empty(mask))
 
+    # fmt: off
+    @overload
+    def convertTo(self, rtype: Integer, dst: "GpuMat | None" = None, alpha: Number = 1,
+                  beta: Number = 0, stream: Stream | None = None) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, stream: Stream | None, dst: "GpuMat | None" = None,
+                  *, alpha: Number = 1, beta: Number = 0) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, alpha: Number, beta: Number = 0,
+                  stream: Stream | None = None, dst: "GpuMat | None" = None) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, alpha: Number, beta: Number, dst: "GpuMat | None",
+                  stream: Stream | None = None) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, alpha: Number, stream: Stream | None,
+                  dst: "GpuMat | None" = None, *, beta: Number = 0) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, alpha: Number, dst: "GpuMat | None",
+                  stream: Stream | None = None, *, beta: Number = 0) -> "GpuMat": ...
+    # fmt: on
+    @by_overloads
     def convertTo(
-        self,
-        rtype: int,
-        *arguments: Any,
-        dst: "GpuMat | None" = None,
-        alpha: float | None = None,
-        beta: float | None = None,
-        stream: Stream | None = None,
+        self, rtype: int, dst: Any = None, alpha: Any = 1, beta: Any = 0, stream: Any = None
     ) -> "GpuMat":
-        """`alpha * x + beta` at the depth of `rtype`, or at this mat's if that is negative.
-
-        (rtype[, dst[, alpha[, beta]]]), (rtype, stream[, dst]) or
+        """(rtype[, dst[, alpha[, beta]]]), (rtype, stream[, dst]) or
         (rtype, alpha[, beta][, stream][, dst])
+
+        Returns `alpha * x + beta` at the depth of `rtype`, or at this mat's if that is negative.
+        An integer depth rounds half to even and saturates, with NaN as 0.
         """
-        numbers = sum(isinstance(value, _NUMBER) for value in arguments)
-        numbers_first = bool(arguments) and isinstance(arguments[0], _NUMBER)
-        order = [*("alpha", "beta")[:numbers], "dst"] if numbers_first else ["dst", "alpha", "beta"]
-        names = with_stream_named(order, arguments)
-        given = bind("convertTo", names, arguments, dst=dst, alpha=alpha, beta=beta, stream=stream)
-        terms = as_float("convertTo", alpha=given.get("alpha", 1), beta=given.get("beta", 0))
-        return write(
-            "convertTo", "convert_to", self, given.get("dst"), given.get("stream"), rtype, *terms
-        )
+        return write("convertTo", "convert_to", self, dst, stream, rtype, float(alpha), float(beta))
 
 
-_NO_MASK = GpuMat()
-
-
-def _span(bounds: Any) -> tuple[int, int]:
-    """The start and the length of `(start, stop)` or `range(start, stop)`."""
-    if isinstance(bounds, range) and bounds.step == 1:
-        bounds = bounds.start, bounds.stop
-    if isinstance(bounds, range) or np.shape(bounds) != (2,):
-        problem = f"a range must be (start, stop) or range(start, stop), but got {bounds}"
-        refuse("GpuMat", problem, TypeError)
-    return bounds[0], bounds[1] - bounds[0]
-
-
-def _rect(bounds: Sequence[Any]) -> Sequence[int | None]:
-    match bounds:
-        case []:
-            return 0, 0, None, None
-        case [rect] if np.shape(rect) == (4,) and not isinstance(rect, range):
-            return tuple(rect)
-        case [rows, cols]:
-            (top, height), (left, width) = _span(rows), _span(cols)
-            return left, top, width, height
-    problem = f"a region must be (x, y, width, height) or two ranges, but got {bounds}"
-    refuse("GpuMat", problem, TypeError)
+def _native_or_empty(mask: GpuMat | None) -> Any:
+    return _empty(None) if mask is None else mask._native
 
 
 def as_float(op: str, **numbers: object) -> list[float]:
     """A tensor would pass for a float, and lose its gradient."""
     values = []
     for name, number in numbers.items():
-        if not isinstance(number, _NUMBER):
+        if not isinstance(number, float | int | np.floating | np.integer):
             refuse(op, f"{name} must be a number, but got {type(number).__name__}", TypeError)
         values.append(float(number))
     return values

@@ -29,7 +29,21 @@ def _natives(op: str, **mats: GpuMat) -> list[Any]:
 def flip(
     src: GpuMat, flipCode: int, dst: GpuMat | None = None, stream: Stream | None = None
 ) -> GpuMat:
-    """0 flips top to bottom, a positive code left to right, and a negative one both ways."""
+    """Mirrors a mat, like `cv2.cuda.flip`.
+
+    Args:
+        src: A mat of any type.
+        flipCode: 0 flips top to bottom, a positive code left to right, and a negative one both ways.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and type.
+
+    Example:
+        >>> gpumat.flip(gpumat.GpuMat(np.uint8([[1, 2], [3, 4]])), -1).download().tolist()
+        [[4, 3], [2, 1]]
+    """
     return write("flip", "flip", src, dst, stream, flipCode)
 
 
@@ -44,7 +58,24 @@ def scale(
     dst: GpuMat | None = None,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """`warpbox.scale`. `dtype` is a depth such as `CV_32F`."""
+    """`warpbox.scale` on a mat: `scale * x + bias`, then an activation and a cast.
+
+    Args:
+        src: A mat of any type.
+        scale, bias: Numbers.
+        bias_after_scale: If False, `scale * (x + bias)` is computed.
+        activation: "none", "relu", "relu6" or "leaky_relu", whose slope below 0 is `negative_slope`.
+        dtype: A depth such as `CV_32F`. By default the source's, or `CV_32F` for integers.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and channels.
+
+    Example:
+        >>> gpumat.scale(gpumat.GpuMat(np.uint8([[1, 2]])), 0.5, 1).download().tolist()
+        [[1.5, 2.0]]
+    """
     *terms, slope = as_float("scale", scale=scale, bias=bias, negative_slope=negative_slope)
     return write(
         "scale", "scale", src, dst, stream, *terms, bias_after_scale, activation, slope, dtype
@@ -61,7 +92,25 @@ def box_iou(
     dst: GpuMat | None = None,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """`warpbox.box_iou` for a box to a row. The result is N × M, or N × 1 if `aligned`."""
+    """`warpbox.box_iou` on mats of one channel that have a box in each row.
+
+    Args:
+        boxes1, boxes2: N × 4 and M × 4, or 5 columns for a rotated `fmt`.
+        fmt: "xyxy", "xywh", "cxcywh", "xywhr" or "cxcywhr".
+        kind: "iou", "iof", "giou", "diou" or "ciou".
+        aligned: Compare each box with the one in the same row only.
+        eps: Added to every divisor. Leave it at 0: division by zero already gives 0.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat: N × M, or N × 1 if `aligned`.
+
+    Example:
+        >>> boxes = gpumat.GpuMat(np.float32([[0, 0, 2, 2], [0, 0, 2, 4]]))
+        >>> gpumat.box_iou(boxes, boxes).download().tolist()
+        [[1.0, 0.5], [0.5, 1.0]]
+    """
     (others,) = _natives("box_iou", boxes2=boxes2)
     return write("box_iou", "box_iou", boxes1, dst, stream, others, fmt, kind, aligned, eps)
 
@@ -75,7 +124,29 @@ def flex_conv(
     dst: GpuMat | None = None,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """`warpbox.flex_conv` on N × Din, N × Dp, N × K, (Dp·Din) × Dout and Din × Dout mats."""
+    """`warpbox.flex_conv` on mats of one channel: each point sums its neighbours' features.
+
+    The weights are linear in a neighbour's offset (Groh, Wieschollek and Lensch, ACCV 2018).
+
+    Args:
+        features: N × Din, a row for each of N points.
+        positions: N × Dp.
+        neighbors: N × K, `CV_32S`: the rows of each point's neighbours, with -1 for padding.
+        theta: (Dp·Din) × Dout, the change of the weights with a neighbour's offset along each axis.
+        bias: Din × Dout, the weights at offset 0.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat: N × Dout.
+
+    Example:
+        >>> features, positions = (gpumat.GpuMat(np.float32(x)) for x in ([[1], [10]], [[0], [2]]))
+        >>> neighbors = gpumat.GpuMat(np.int32([[1], [1]]))
+        >>> one = gpumat.GpuMat(np.float32([[1]]))
+        >>> gpumat.flex_conv(features, positions, neighbors, one, one).download().tolist()
+        [[30.0], [10.0]]
+    """
     mats = _natives("flex_conv", positions=positions, neighbors=neighbors, theta=theta, bias=bias)
     return write("flex_conv", "flex_conv", features, dst, stream, *mats, False)
 
@@ -89,7 +160,29 @@ def flex_conv_transpose(
     dst: GpuMat | None = None,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """`warpbox.flex_conv_transpose`, on mats shaped as for `flex_conv`."""
+    """`warpbox.flex_conv_transpose` on mats: each point sends its features to its neighbours.
+
+    The weights are linear in a neighbour's offset (Groh, Wieschollek and Lensch, ACCV 2018).
+
+    Args:
+        features: N × Din, a row for each of N points.
+        positions: N × Dp.
+        neighbors: N × K, `CV_32S`: the rows of each point's neighbours, with -1 for padding.
+        theta: (Dp·Din) × Dout, the change of the weights with a neighbour's offset along each axis.
+        bias: Din × Dout, the weights at offset 0.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat: N × Dout.
+
+    Example:
+        >>> features, positions = (gpumat.GpuMat(np.float32(x)) for x in ([[1], [10]], [[0], [2]]))
+        >>> neighbors = gpumat.GpuMat(np.int32([[1], [1]]))
+        >>> one = gpumat.GpuMat(np.float32([[1]]))
+        >>> gpumat.flex_conv_transpose(features, positions, neighbors, one, one).download().tolist()
+        [[0.0], [13.0]]
+    """
     op = "flex_conv_transpose"
     mats = _natives(op, positions=positions, neighbors=neighbors, theta=theta, bias=bias)
     return write(op, "flex_conv", features, dst, stream, *mats, True)
@@ -104,7 +197,28 @@ def nonLocalMeans(
     borderMode: int = BORDER_DEFAULT,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """`fastNlMeansDenoising` that also weighs by distance, and takes a border mode."""
+    """Averages each pixel with those whose surroundings look alike, the nearer the more.
+
+    This is non-local means (Buades, Coll and Morel, CVPR 2005). docs/denoise.md has the formula.
+
+    Args:
+        src: An 8-bit mat of 1 to 3 channels.
+        h: The strength: about the noise's standard deviation, in levels. 0 copies.
+        search_window: The side of the square in which to look, up to 255.
+        block_size: The side of the squares that are compared, up to 63. Even sides round up.
+        borderMode: What lies beyond the image: one of the `BORDER_` constants.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and type.
+
+    Example:
+        >>> image = np.full((5, 5), 100, np.uint8)
+        >>> image[2, 2] = 104
+        >>> np.unique(gpumat.nonLocalMeans(gpumat.GpuMat(image), 10).download()).tolist()
+        [100]
+    """
     options = h, search_window, block_size, borderMode
     return write("nonLocalMeans", "non_local_means", src, dst, stream, *options)
 
@@ -117,13 +231,26 @@ def fastNlMeansDenoising(
     block_size: int = 7,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """Averages each pixel of an 8-bit image with those near it whose surroundings look alike.
+    """Averages each pixel with those near it whose surroundings look alike.
+
+    This is non-local means (Buades, Coll and Morel, CVPR 2005). docs/denoise.md has the formula.
 
     Args:
-        src: 1 to 3 channels.
-        h: The strength, in levels: about the noise's standard deviation. 0 copies.
-        search_window, block_size: The sides of the square in which to look, and of the squares
-            that are compared. Even ones round up.
+        src: An 8-bit mat of 1 to 3 channels.
+        h: The strength: about the noise's standard deviation, in levels. 0 copies.
+        search_window: The side of the square in which to look, up to 255.
+        block_size: The side of the squares that are compared, up to 63. Even sides round up.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and type.
+
+    Example:
+        >>> image = np.full((5, 5), 100, np.uint8)
+        >>> image[2, 2] = 104
+        >>> np.unique(gpumat.fastNlMeansDenoising(gpumat.GpuMat(image), 10).download()).tolist()
+        [100]
     """
     options = h, search_window, block_size
     return write("fastNlMeansDenoising", "fast_nl_means", src, dst, stream, *options)
@@ -138,6 +265,27 @@ def fastNlMeansDenoisingColored(
     block_size: int = 7,
     stream: Stream | None = None,
 ) -> GpuMat:
-    """Denoises a BGR image in Lab: its lightness and, with strength `photo_render`, its colour."""
+    """Denoises the lightness and the colour of a photograph apart, in CIE Lab.
+
+    This is non-local means (Buades, Coll and Morel, CVPR 2005). docs/denoise.md has the formula.
+
+    Args:
+        src: A `CV_8UC3` mat in BGR order.
+        h_luminance, photo_render: The strengths for lightness and for colour: about the noise's
+            standard deviation, in levels.
+        search_window: The side of the square in which to look, up to 255.
+        block_size: The side of the squares that are compared, up to 63. Even sides round up.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and type.
+
+    Example:
+        >>> image = np.full((5, 5, 3), 100, np.uint8)
+        >>> image[2, 2] = 104
+        >>> np.unique(gpumat.fastNlMeansDenoisingColored(gpumat.GpuMat(image), 10, 10).download()).tolist()
+        [100]
+    """
     options = h_luminance, photo_render, search_window, block_size
     return write("fastNlMeansDenoisingColored", "fast_nl_means_colored", src, dst, stream, *options)

@@ -7,14 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.dlpack import from_dlpack
+from typing_extensions import overload
 
 from warpbox.gpumat._native import MAT, refuse
-from warpbox.gpumat._overloads import bind_format
+from warpbox.gpumat._overloads import Integer, Integers, by_overloads, rows_and_cols
 from warpbox.gpumat.constants import CV_MAKETYPE
 from warpbox.gpumat.devices import Device, torch_device
 from warpbox.gpumat.header import DLPACK_CUDA, DLPACK_MANAGED, DTYPES, LEGACY_STREAM
 from warpbox.gpumat.mat import GpuMat
 from warpbox.gpumat.streams import wrapStream
+
+__all__ = ["as_gpumat", "createGpuMatFromCudaMemory"]
 
 _DLPACK_VERSION = (1, 0)
 
@@ -27,25 +30,48 @@ _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 _prepare_dlpack = MAT.prepare_dlpack
 
 
+# fmt: off
+@overload
 def createGpuMatFromCudaMemory(
-    *arguments: Any, device: Device | None = None, **keywords: Any
+    rows: Integer, cols: Integer, type: Integer, cudaMemoryAddress: Integer, step: Integer = 0,
+    *, device: Device | None = None) -> GpuMat: ...
+@overload
+def createGpuMatFromCudaMemory(
+    size: Integers, type: Integer, cudaMemoryAddress: Integer, step: Integer = 0,
+    *, device: Device | None = None) -> GpuMat: ...
+# fmt: on
+@by_overloads
+def createGpuMatFromCudaMemory(
+    type: int, cudaMemoryAddress: int, step: int = 0, device: Any = None, **size: Any
 ) -> GpuMat:
-    """(rows, cols, type, address[, step]) or ((cols, rows), type, address[, step])
+    """A mat over memory at an address, which its owner must keep alive.
 
-    The memory stays its owner's, who must keep it alive. An address is taken as the host's only
+    It takes (rows, cols, type, address[, step]) or ((cols, rows), type, address[, step]). `step` is
+    the bytes from one row to the next, or 0 for dense rows. An address is taken as the host's only
     with `device="cpu"` or after `setDevice("cpu")`.
+
+    Example:
+        >>> array = np.uint8([[1, 2, 0], [3, 4, 0]])
+        >>> layout = 2, 2, gpumat.CV_8UC1, array.ctypes.data, 3
+        >>> gpumat.createGpuMatFromCudaMemory(*layout, device="cpu").download().tolist()
+        [[1, 2], [3, 4]]
     """
-    more = "cudaMemoryAddress", "step"
-    given = bind_format("createGpuMatFromCudaMemory", more, arguments, 1, **keywords)
-    layout = (given.get(name, 0) for name in ("rows", "cols", "type", *more))
+    layout = *rows_and_cols("createGpuMatFromCudaMemory", **size), type, cudaMemoryAddress, step
     return GpuMat._wrap(MAT.from_memory(*layout, torch_device(device), None))
 
 
 def as_gpumat(obj: Any) -> GpuMat:
     """A mat that shares the memory of `obj`, and keeps it alive.
 
-    That is a tensor, a `cv2.cuda.GpuMat`, or anything with `__dlpack__` or
-    `__cuda_array_interface__`, shaped as `GpuMat.from_tensor` asks.
+    `obj` is a tensor, a `cv2.cuda.GpuMat`, or a writable array with `__dlpack__` or
+    `__cuda_array_interface__`, such as NumPy's and CuPy's. Its shape is `[H, W]` or `[H, W, C]`. Its
+    rows may be padded, but the pixels of a row must be adjacent.
+
+    Example:
+        >>> array = np.zeros((1, 2), np.uint8)
+        >>> _ = gpumat.as_gpumat(array).setTo(7)
+        >>> array.tolist()
+        [[7, 7]]
     """
     if isinstance(obj, Tensor):
         return GpuMat.from_tensor(obj)
