@@ -86,7 +86,7 @@ class GpuMat(Header):
 
     @classmethod
     def from_tensor(cls, tensor: Tensor) -> "GpuMat":
-        """Borrows a `[H, W]` or `[H, W, C]` tensor's memory. Its rows may be padded, not its pixels."""
+        """Borrows a `[H, W]` or `[H, W, C]` tensor's memory. Rows may be padded, pixels not."""
         return cls._wrap(_from_tensor(tensor))
 
     def __copy__(self) -> "GpuMat":

@@ -33,7 +33,7 @@ def flip(
 
     Args:
         src: A mat of any type.
-        flipCode: 0 flips top to bottom, a positive code left to right, and a negative one both ways.
+        flipCode: 0 flips top to bottom, a positive code left to right, and a negative one both.
         dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
         stream: Where to queue the work. Without one, the call returns when it has finished.
 
@@ -64,7 +64,8 @@ def scale(
         src: A mat of any type.
         scale, bias: Numbers.
         bias_after_scale: If False, `scale * (x + bias)` is computed.
-        activation: "none", "relu", "relu6" or "leaky_relu", whose slope below 0 is `negative_slope`.
+        activation: "none", "relu", "relu6" or "leaky_relu".
+        negative_slope: The slope of "leaky_relu" below 0.
         dtype: A depth such as `CV_32F`. By default the source's, or `CV_32F` for integers.
         dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
         stream: Where to queue the work. Without one, the call returns when it has finished.
@@ -284,7 +285,8 @@ def fastNlMeansDenoisingColored(
     Example:
         >>> image = np.full((5, 5, 3), 100, np.uint8)
         >>> image[2, 2] = 104
-        >>> np.unique(gpumat.fastNlMeansDenoisingColored(gpumat.GpuMat(image), 10, 10).download()).tolist()
+        >>> clean = gpumat.fastNlMeansDenoisingColored(gpumat.GpuMat(image), 10, 10)
+        >>> np.unique(clean.download()).tolist()
         [100]
     """
     options = h_luminance, photo_render, search_window, block_size

@@ -29,8 +29,8 @@ def setBufferPoolUsage(on: bool) -> None:
 def setBufferPoolConfig(deviceId: Device, stackSize: int, stackCount: int) -> None:
     """How much a new `BufferPool` reserves while `setBufferPoolUsage` is on.
 
-    It reserves `stackCount` blocks of `stackSize` bytes, at first 5 of 10 MiB. A `deviceId` of -1 is
-    the current device.
+    It reserves `stackCount` blocks of `stackSize` bytes, at first 5 of 10 MiB. A `deviceId` of -1
+    is the current device.
 
     Example:
         >>> gpumat.setBufferPoolConfig(-1, 1 << 20, 2)

@@ -64,8 +64,8 @@ def as_gpumat(obj: Any) -> GpuMat:
     """A mat that shares the memory of `obj`, and keeps it alive.
 
     `obj` is a tensor, a `cv2.cuda.GpuMat`, or a writable array with `__dlpack__` or
-    `__cuda_array_interface__`, such as NumPy's and CuPy's. Its shape is `[H, W]` or `[H, W, C]`. Its
-    rows may be padded, but the pixels of a row must be adjacent.
+    `__cuda_array_interface__`, such as NumPy's and CuPy's. Its shape is `[H, W]` or `[H, W, C]`.
+    Its rows may be padded, but the pixels of a row must be adjacent.
 
     Example:
         >>> array = np.zeros((1, 2), np.uint8)

@@ -65,7 +65,7 @@ def wrapStream(address: int | torch.cuda.Stream, *, device: Device | None = None
 
 
 class Event(Wrapper):
-    """A point in a stream's work, which the host or another stream can wait for, and which can be timed.
+    """A point in a stream's work, which can be waited for and timed.
 
     `flags` is `Event.DEFAULT` or `Event.DISABLE_TIMING`. `BLOCKING_SYNC` is accepted and ignored.
 
