@@ -5,6 +5,7 @@ import logging
 import os
 import pkgutil
 import re
+import statistics
 import sys
 import warnings
 from importlib import import_module
@@ -54,11 +55,13 @@ def run(case: Case, device: torch.device, rounds: int, alone: bool) -> report.Re
     calls = {"ours": contest.ours, **contest.peers}
     if contest.limit:
         calls["limit"] = contest.limit
-    seconds = measure.median_seconds(calls, device, case.small, rounds)
+    samples = measure.sample_seconds(calls, device, case.small, rounds)
+    seconds = {name: statistics.median(each) for name, each in samples.items()}
     on_cpu = device.type == "cpu"
     return report.Result(
         name=case.name,
         seconds=seconds["ours"],
+        spread=(min(samples["ours"]), max(samples["ours"])),
         peer_seconds={name: seconds[name] for name in contest.peers},
         limit_seconds=seconds.get("limit"),
         peak_bytes=measure.peak_bytes(contest.ours, device),

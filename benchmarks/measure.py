@@ -1,7 +1,6 @@
 """Time and peak memory of calls."""
 
 import gc
-import statistics
 import time
 
 import torch
@@ -33,9 +32,9 @@ def cold_gpu_seconds(call: Call, device: torch.device) -> float:
     return float(start.elapsed_time(end)) / 1000
 
 
-def median_seconds(
+def sample_seconds(
     calls: dict[str, Call], device: torch.device, small: bool, rounds: int
-) -> dict[str, float]:
+) -> dict[str, list[float]]:
     """Times the calls in turn, so that a change in the machine's state affects all alike."""
     repeats = {}
     for name, call in calls.items():
@@ -54,7 +53,7 @@ def median_seconds(
                 samples[name].append(wall_seconds(call, repeats[name], device))
     finally:
         gc.enable()
-    return {name: statistics.median(seconds) for name, seconds in samples.items()}
+    return samples
 
 
 def peak_bytes(call: Call, device: torch.device) -> int:

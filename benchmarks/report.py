@@ -1,8 +1,10 @@
 """Results as a Markdown table and as JSON."""
 
 import json
+import os
 import platform
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from importlib.metadata import version
@@ -11,8 +13,8 @@ from pathlib import Path
 import torch
 
 HEADER = (
-    "| Work | warpbox | Peers | Copy | Speed-up | Target | Peak memory |\n"
-    "|---|--:|---|--:|--:|---|--:|"
+    "| Work | warpbox | Spread | Peers | Copy | Speed-up | Target | Peak memory |\n"
+    "|---|--:|--:|---|--:|--:|---|--:|"
 )
 
 
@@ -20,6 +22,7 @@ HEADER = (
 class Result:
     name: str
     seconds: float
+    spread: Sequence[float]  # the least and the greatest of our samples
     peer_seconds: dict[str, float]
     limit_seconds: float | None
     peak_bytes: int
@@ -44,6 +47,7 @@ class Result:
         cells = [
             self.name,
             duration(self.seconds),
+            " ".join(f"{time / self.seconds - 1:+.0%}" for time in self.spread),
             ", ".join(f"{name} {duration(time)}" for name, time in self.peer_seconds.items()),
             duration(self.limit_seconds) if self.limit_seconds else "",
             f"{self.speedup:.1f}×" if self.speedup else "",
@@ -66,6 +70,7 @@ def describe_machine(device: torch.device) -> dict[str, str]:
         "cpu": model[1] if model else platform.machine(),
         "instruction set": torch.ops.warpbox._instruction_set(),
         "threads": str(torch.get_num_threads()),
+        "huge pages for peers": "yes" if os.environ["THP_MEM_ALLOC_ENABLE"] == "1" else "no",
         "python": platform.python_version(),
         **{name: version(name) for name in ("torch", "torchvision", "scipy")},
         "date": str(date.today()),

@@ -64,7 +64,6 @@ struct Batch {
   // Takes the offsets from number `first` on. The last batch is filled up with offsets that weigh
   // nothing.
   __device__ void choose(const NonLocalMeans& job, int64_t pitch, int first) {
-    __syncthreads();
     if (const int slot = thread_in_block(); slot < kBatch) {
       const int side = 2 * job.search_radius + 1;
       const int dy = (first + slot) / side - job.search_radius;

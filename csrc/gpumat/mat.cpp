@@ -39,8 +39,8 @@ GpuMat GpuMat::from_tensor(const Tensor& tensor) {
   require(tensor.defined(), kOp, "tensor must be a tensor, but got None");
   require(!tensor.requires_grad(), kOp,
           "tensor must not require a gradient, which a mat would lose: detach() it");
-  require_values(kOp, "tensor", tensor);
   resolve_device(tensor.device());
+  require_values(kOp, "tensor", tensor);
   const int64_t pitch = checked_pitch(kOp, tensor.sizes(), tensor.strides());
   const Format format = Format::of(tensor);
   format.check(kOp);

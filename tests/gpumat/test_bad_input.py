@@ -115,6 +115,7 @@ def test_a_borrowed_dst_is_never_reallocated(backend):
     assert_holds(dst, GREY)
 
 
+@pytest.mark.machinery
 def test_an_address_is_never_guessed_to_be_the_hosts():
     # A process of its own, in which setDevice has not been called.
     script = """if True:

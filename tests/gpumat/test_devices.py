@@ -43,6 +43,13 @@ def test_devices_do_not_mix(gpu):
     assert_holds(here, ONES)
 
 
+def test_choosing_a_gpu_chooses_it_for_pytorch_too(second_gpu):
+    with torch.cuda.device(0):
+        gpumat.setDevice(1)
+        assert (gpumat.getDevice(), torch.cuda.current_device()) == (1, 1)
+        assert GpuMat(ONES).device == second_gpu
+
+
 class Relabelled:
     """Exports a tensor under another of DLPack's device types, as CuPy does for such memory."""
 
@@ -75,9 +82,10 @@ def test_managed_memory(simulator, index):
         (ctypes.c_float * 60).from_address(address.value), dtype=torch.float32
     )
     array = Relabelled(memory.view(6, 10).fill_(1), device_type=13)
+    runtime.cudaMemsetAsync(address, 0, ctypes.c_size_t(4), None)  # The producer is still at work.
     mat = gpumat.as_gpumat(array)
     assert (mat.cudaPtr(), mat.device.index, array.stream) == (address.value, index, 1)
-    assert_holds(gpumat.scale(mat, 2), ONES * 2)
+    assert gpumat.scale(mat, 2).download().sum() == 2 * (ONES.size - 1)
     runtime.cudaFree(address)
 
 

@@ -234,6 +234,7 @@ def test_data_loader_workers(request, source):
         assert_same_tree(ours, theirs)
 
 
+@pytest.mark.machinery
 def test_submodules_are_imported_on_first_use():
     check = (
         "import sys, warpbox; warpbox.gpumat.GpuMat; assert 'torchvision' not in sys.modules;"

@@ -32,6 +32,7 @@ def test_cpu_follows_torchs_instruction_set():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="x86 only")
+@pytest.mark.machinery
 def test_no_shared_function_is_compiled_for_avx():
     """The linker keeps one copy of an inline function, which must run on every processor."""
     symbols = [line.split() for line in inspect("nm", "--defined-only").splitlines()]

@@ -27,24 +27,39 @@ def run(monkeypatch, tmp_path, capsys):
     return run
 
 
-def test_fit_boxes(run, tmp_path):
-    assert float(re.search(r"ciou warpbox +(\S+)", run("fit_boxes", "--steps", "100"))[1]) > 0.95
+def test_fit_boxes(run, device, tmp_path):
+    report = run("fit_boxes", "--steps", "100", "--device", str(device))
+    assert float(re.search(r"ciou warpbox +(\S+)", report)[1]) > 0.95
     assert (tmp_path / "out/fit_boxes.png").exists()
 
 
 def test_label_ground(run):
-    assert float(re.search(r"all held out: (\S+)%", run("label_ground", "--steps", "40"))[1]) > 85
+    report = run("label_ground", "--steps", "40", "--device", "cpu")
+    assert float(re.search(r"all held out: (\S+)%", report)[1]) > 85
 
 
-def test_retinanet_losses_equal_torchvisions(run):
-    losses = re.findall(r"loss at step \d +(\S+) +(\S+)", run("train_retinanet", "--steps", "3"))
+def test_label_ground_on_a_gpu(run, gpu, tmp_path):
+    """On scenes that are small enough for the simulated one: flat ground below a flat roof."""
+    label = np.arange(300) % 4 > 0
+    for seed in range(2):
+        xyz = np.random.default_rng(seed).random((300, 3)) * [20, 20, 0.1]
+        xyz[~label] = xyz[~label] * [0.5, 0.5, 1] + [0, 0, 2]
+        np.savez(tmp_path / f"{seed}.npz", xyz=xyz, label=label)
+    report = run("label_ground", "--steps", "8", "--data", str(tmp_path), "--device", str(gpu))
+    assert float(re.search(r"all held out: (\S+)% of 300", report)[1]) > 100 * label.mean()
+
+
+def test_retinanet_losses_equal_torchvisions(run, device):
+    report = run("train_retinanet", "--steps", "3", "--device", str(device))
+    losses = re.findall(r"loss at step \d +(\S+) +(\S+)", report)
     assert len(losses) == 3
     for stock, ours in losses:
         assert float(ours) == pytest.approx(float(stock), rel=1e-4)
 
 
-def test_denoise_photo(run, tmp_path):
-    report = run("denoise_photo")
+def test_denoise_photo(run, device, tmp_path):
+    Image.new("RGB", (40, 40), (90, 120, 150)).save(annotation(tmp_path, 1) / "JPEGImages/a.JPG")
+    report = run("denoise_photo", "--data", str(tmp_path), "--device", str(device))
     noisy, denoised = map(float, re.findall(r"PSNR (\S+) dB", report))
     assert denoised > noisy + 5
     assert "shares the mat's memory: True" in report
