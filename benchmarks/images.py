@@ -9,7 +9,7 @@ import warpbox
 from benchmarks.case import Case, Contest, copy_of, eager_and_compiled
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-SIZES = {"256 KiB": 2**18, "3 MiB": 3 * 2**20, "64 MiB": 2**26, "1 GiB": 2**30}
+SIZES = {"256 KiB": 2**18, **{f"{n} MiB": n << 20 for n in (3, 11, 27, 64)}, "1 GiB": 2**30}
 CPU_SIZES = list(SIZES)[:-1]
 
 
@@ -20,6 +20,11 @@ def pixels(
     return torch.randint(200, shape, dtype=torch.uint8, device=device).to(
         dtype, memory_format=layout
     )
+
+
+def most_copies(size: str) -> float | None:
+    """At 256 KiB a call takes little more than PyTorch's dispatcher does, so it has no target."""
+    return None if size == "256 KiB" else 1.2
 
 
 def short(dtype: torch.dtype) -> str:
@@ -37,7 +42,7 @@ def flip(name: str, dtype: torch.dtype, channels: int, size: str, width: int = 2
         return Contest(partial(getattr(warpbox, name), images), {"PyTorch": peer}, images.clone)
 
     return Case(
-        f"{name} {short(dtype)} × {channels}, width {width}, {size}", prepare, most_over_limit=1.2
+        f"{name} {short(dtype)} × {channels}, width {width}, {size}", prepare, most_over_limit=most_copies(size)
     )
 
 
@@ -64,7 +69,7 @@ def scale(source: torch.dtype, target: torch.dtype, size: str, activation: str =
 
     note = "" if activation == "none" else f", {activation}"
     name = f"scale {short(source)} → {short(target)}{note}, {size}"
-    return Case(name, prepare, most_over_limit=1.2)
+    return Case(name, prepare, most_over_limit=most_copies(size))
 
 
 def tiny(name: str) -> Case:
@@ -117,16 +122,16 @@ CASES = [
         flip("hflip", dtype, channels, size)
         for size in CPU_SIZES
         for dtype in DTYPES
-        for channels in (1, 2, 3, 4)
+        for channels in ((1, 2, 3, 4) if size == "3 MiB" else (3,))
     ),
     *(
         flip("vflip", dtype, channels, size)
         for size in CPU_SIZES
-        for dtype in DTYPES[::2]
-        for channels in (1, 3)
+        for dtype, channels in ((torch.uint8, 3), (torch.float32, 1))
     ),
     *(flip(name, torch.uint8, 1, "3 MiB", width=32) for name in ("hflip", "vflip")),
-    *(scale(dtype, dtype, size) for size in CPU_SIZES for dtype in DTYPES),
+    *(scale(dtype, dtype, size) for size in CPU_SIZES for dtype in DTYPES[::2]),
+    *(scale(dtype, dtype, size) for size in ("3 MiB", "64 MiB") for dtype in DTYPES[1::2]),
     scale(torch.float32, torch.float32, "4 × 11 × 107 × 107"),
     scale(torch.bfloat16, torch.bfloat16, "3 MiB", "relu6"),
     scale(torch.uint8, torch.float32, "3 MiB"),

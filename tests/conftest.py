@@ -75,9 +75,14 @@ def simulator(gpu):
 
 
 @pytest.fixture
-def graph(gpu):
+def allocator_cache():
+    """Without it, freeing a tensor waits for the GPU, and nothing can be captured."""
     if os.environ.get("PYTORCH_NO_CUDA_MEMORY_CACHING"):
-        pytest.skip("capture needs the allocator's cache, which is off for the sanitizers")
+        pytest.skip("needs the allocator's cache, which is off for the sanitizers")
+
+
+@pytest.fixture
+def graph(gpu, allocator_cache):
     return torch.cuda.CUDAGraph()
 
 

@@ -11,6 +11,7 @@ from warpbox.transforms import RandomHorizontalFlip
 
 
 @every_row
+@pytest.mark.usefixtures("allocator_cache")
 def test_runs_on_the_current_stream(gpu, row):
     arguments = row.make(row.large, gpu)
     expected = row.evaluate(arguments)  # This also loads the kernels, which would wait.
@@ -71,6 +72,7 @@ def test_device_that_is_not_current(second_gpu, row, dtype):
 
 
 @pytest.mark.parametrize("scripted", [False, True])
+@pytest.mark.usefixtures("allocator_cache")
 def test_a_per_sample_flip_does_not_wait(gpu, scripted):
     transform, images = RandomHorizontalFlip(1, per_sample=True), torch.rand(4, 3, 5, 6).to(gpu)
     transform = torchscript().script(transform) if scripted else transform

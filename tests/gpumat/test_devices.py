@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("gpu")
 ONES = np.ones((6, 10), "f4")
 
 
-@pytest.mark.usefixtures("graph")  # which also needs the allocator's cache
+@pytest.mark.usefixtures("allocator_cache")
 def test_a_pool_reserves_memory_ahead(gpu):
     torch.cuda.empty_cache()
     gpumat.setBufferPoolConfig(gpu, 64 << 20, 2)

@@ -21,6 +21,9 @@ ONES = np.ones((64, 100), "f4")
 
 @pytest.fixture(autouse=True, params=["loading kernels", "warm"])
 def still_busy(request, gpu):
+    if request.param == "warm":
+        request.getfixturevalue("allocator_cache")
+
     def check(stream):
         assert request.param != "warm" or not stream.queryIfComplete()
 

@@ -63,6 +63,7 @@ def test_a_wait_passes_along_a_chain_of_streams():
         assert x.sum().item() == 4
 
 
+@pytest.mark.usefixtures("allocator_cache")
 def test_a_download_arrives_only_when_the_host_has_waited():
     pinned = torch.zeros(4).pin_memory()
     pinned.copy_(torch.ones(4, device="cuda"), non_blocking=True)

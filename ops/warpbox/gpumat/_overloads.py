@@ -49,7 +49,8 @@ def by_overloads(function: Callable[..., Any]) -> Callable[..., Any]:
     op = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
 
     @functools.cache
-    def names_for(positional: tuple[type, ...], /, **keywords: type) -> list[str]:
+    def names_for(positional: tuple[type, ...], named: tuple[tuple[str, type], ...]) -> list[str]:
+        keywords = dict(named)
         overloads = get_overloads(function)
         for overload in overloads:
             if _fits(overload, positional, keywords):
@@ -62,7 +63,8 @@ def by_overloads(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*values: Any, **keywords: Any) -> Any:
-        names = names_for(tuple(map(type, values)), **{k: type(v) for k, v in keywords.items()})
+        named = tuple((name, type(value)) for name, value in keywords.items())
+        names = names_for(tuple(map(type, values)), named)
         return function(**dict(zip(names, values, strict=False)), **keywords)
 
     return call
