@@ -26,7 +26,8 @@ class PreparedPair {
         b(metric.prepare(pair.second)),
         sizes_{metric.signed_size(pair.first, 0), metric.signed_size(pair.first, 1)},
         inverted_(loss && any_lane((sizes_[0] < 0) | (sizes_[1] < 0))) {
-    if (!inverted_) return;
+    if (!inverted_) [[likely]]
+      return;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
       metric.collapse_to_middle(pair.first, axis, a, b);
@@ -41,7 +42,7 @@ class PreparedPair {
                                                          Pair<BoxOf<Metric, V>> grad_boxes,
                                                          V grad_penalty) const {
     V grad_sizes[2] = {};
-    if (inverted_) {
+    if (inverted_) [[unlikely]] {
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         const V depth = -sizes_[axis];
@@ -53,7 +54,7 @@ class PreparedPair {
       }
     }
     auto grad_first = metric.prepare_backward(pair.first, grad_boxes.first);
-    if (inverted_) {
+    if (inverted_) [[unlikely]] {
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         metric.collapse_backward(pair.first, axis, grad_sizes[axis], grad_first);
@@ -70,16 +71,10 @@ class PreparedPair {
   bool inverted_;  // in any lane
 };
 
-// 0 where the weight is a mask's false. It selects, as a product would pass NaN on.
-template <class V>
-WARPBOX_INLINE V if_selected(const AlignedPairs& pairs, V weight, V value) {
-  return pairs.weight_is_mask ? (weight == 0 ? V{} : value) : value;
-}
-
-// Any byte but 0 is a mask's true.
+// A mask selects and does not multiply, since 0 times NaN would be NaN. Any byte but 0 is true.
 template <class V>
 WARPBOX_INLINE V weighted(const AlignedPairs& pairs, V weight, V value) {
-  return pairs.weight_is_mask ? if_selected(pairs, weight, value) : weight * value;
+  return pairs.weight_is_mask ? (weight == 0 ? V{} : value) : weight * value;
 }
 
 template <class Metric, class V>
@@ -103,10 +98,12 @@ WARPBOX_INLINE AlignedPair<Metric, V> aligned_term_backward(const Metric& metric
   auto grads = boxes.backward(
       metric, pair, metric.value_backward(boxes.a, boxes.b, pairs.loss ? -grad_loss : grad_term),
       grad_loss);
-  WARPBOX_UNROLL
-  for (int c = 0; c < Metric::kCoordinates; ++c) {
-    grads.first[c] = if_selected(pairs, pair.weight, grads.first[c]);
-    grads.second[c] = if_selected(pairs, pair.weight, grads.second[c]);
+  if (pairs.weight_is_mask) {
+    WARPBOX_UNROLL
+    for (int c = 0; c < Metric::kCoordinates; ++c) {
+      grads.first[c] = weighted(pairs, pair.weight, grads.first[c]);
+      grads.second[c] = weighted(pairs, pair.weight, grads.second[c]);
+    }
   }
   return {grads.first, grads.second, grad_weight};
 }

@@ -1,6 +1,7 @@
 // Aligned values and losses on the CPU: one pair to a lane.
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "boxes/aligned.h"
 #include "boxes/cpu_result.h"
@@ -15,40 +16,44 @@ namespace {
 constexpr int kChunkPairs = 1024;
 constexpr int kChunksPerThread = 4;
 
-// A chunk of a batch as a plain view. Items that are not evenly spaced are gathered first.
+// A chunk of a batch of boxes (or of numbers, if kFields is 1), ready to load as vectors. Items of
+// another dtype or layout are copied first, so that the inner loops have no cases to tell apart.
 template <class Real, int kFields, int kRank = (kFields == 1 ? 1 : 2)>
 class Window {
  public:
   [[gnu::noinline]] Window(const Batch<kRank>& batch, int64_t first, int count) {
     if (!batch) return;
-    view = batch.run(first, count);
-    // A vector takes one number in all its lanes quickly, but not one box or a number to convert.
-    const bool slow = view.stride[0] == 0 && (kRank == 2 || view.dtype != kRealDType<Real>);
-    if (view.size[0] == count && !slow) return;
-    for (int64_t done = 0; done < count;) {
-      const View<kRank> run = batch.run(first + done, count - done);
-      gather(run, gathered_ + done * kFields);
-      done += run.size[0];
+    View<kRank> part = batch.evenly_spaced(first, count);
+    const bool loadable = kRank == 1 || (part.stride[0] == kFields && part.stride[kRank - 1] == 1);
+    if (loadable && part.size[0] == count && part.dtype == kRealDType<Real>) {
+      data_ = part.template at<Real>();
+      stride_ = part.stride[0];
+      return;
     }
-    if constexpr (kRank == 1) {
-      view = dense_view(gathered_, kRealDType<Real>, count);
-    } else {
-      view = dense_view(gathered_, kRealDType<Real>, count, kFields);
+    for (int64_t done = 0; done < count; done += part.size[0]) {
+      part = batch.evenly_spaced(first + done, count - done);
+      if constexpr (kRank == 1) {
+        read(part, 0, part.size[0], copy_ + done);
+      } else {
+        read_records<kFields>(part, 0, part.size[0], copy_ + done * kFields);
+      }
     }
+    data_ = copy_;
   }
 
-  View<kRank> view;
+  WARPBOX_INLINE auto lanes(int first, int count) const {
+    if constexpr (kRank == 1) {
+      return data_ ? load_strided(data_ + first * stride_, stride_, count) : splat<Vector<Real>>(1);
+    } else {
+      return count >= kLanes<Real> ? load_records<kFields>(data_ + first * kFields, kLanes<Real>)
+                                   : load_records<kFields>(data_ + first * kFields, count);
+    }
+  }
 
  private:
-  static void gather(const View<kRank>& run, Real* to) {
-    if constexpr (kRank == 1) {
-      read(run, 0, run.size[0], to);
-    } else {
-      read_records<kFields>(run, 0, run.size[0], to);
-    }
-  }
-
-  alignas(64) Real gathered_[kChunkPairs * kFields];
+  const Real* data_ = nullptr;  // An absent weight is 1.
+  int64_t stride_ = kFields;
+  alignas(64) Real copy_[kChunkPairs * kFields];
 };
 
 template <class Metric, class Real = typename Metric::Real>
@@ -59,10 +64,8 @@ class Chunk {
         boxes2_(pairs.boxes2, first, count),
         weight_(pairs.weight, first, count) {}
 
-  WARPBOX_INLINE AlignedPair<Metric, Vector<Real>> lanes(int first) const {
-    return {load_records<Metric::kCoordinates, Real>(boxes1_.view, first),
-            load_records<Metric::kCoordinates, Real>(boxes2_.view, first),
-            weight_.view ? load<Real>(weight_.view, first) : splat<Vector<Real>>(1)};
+  WARPBOX_INLINE AlignedPair<Metric, Vector<Real>> lanes(int first, int count) const {
+    return {boxes1_.lanes(first, count), boxes2_.lanes(first, count), weight_.lanes(first, count)};
   }
 
  private:
@@ -92,7 +95,7 @@ void forward(Cpu cpu, const AlignedIou& job, const Metric& metric) {
     const Results<Real> terms(job.terms);
     Vector<Real> sum{};
     for (int pair = 0; pair < count; pair += kLanes<Real>) {
-      const auto term = aligned_term(metric, job.pairs, chunk.lanes(pair));
+      const auto term = aligned_term(metric, job.pairs, chunk.lanes(pair, count - pair));
       if (job.sum) {
         sum += keep_first(term, count - pair);
       } else {
@@ -122,9 +125,19 @@ template <class Metric, class Real = typename Metric::Real>
                                            int64_t first, int count, Destinations<Real> to) {
   const Chunk<Metric> chunk(job.pairs, first, count);
   const Window<Real, 1> grad_terms(job.grad_terms, first, count);
+  const auto gradients = [&](int pair) WARPBOX_INLINE_LAMBDA {
+    return aligned_term_backward(metric, job.pairs, chunk.lanes(pair, count - pair),
+                                 grad_terms.lanes(pair, count - pair));
+  };
+  // Training usually wants one gradient. In a loop of its own, the compiler drops the others.
+  if (std::is_same_v<Real, float> && !to.boxes2 && !to.weight) {
+    for (int pair = 0; pair < count; pair += kLanes<Real>) {
+      store_records(to.boxes1 + pair * Metric::kCoordinates, gradients(pair).first, count - pair);
+    }
+    return;
+  }
   for (int pair = 0; pair < count; pair += kLanes<Real>) {
-    const auto grad = aligned_term_backward(metric, job.pairs, chunk.lanes(pair),
-                                            load<Real>(grad_terms.view, pair));
+    const auto grad = gradients(pair);
     const int box = pair * Metric::kCoordinates;
     if (to.boxes1) store_records(to.boxes1 + box, grad.first, count - pair);
     if (to.boxes2) store_records(to.boxes2 + box, grad.second, count - pair);

@@ -20,7 +20,7 @@ class AxisAlignedIou {
  public:
   using Real = T;
   static constexpr int kCoordinates = 4;
-  static constexpr int kFields = (kKind == IouKind::kCiou ? 2 : 1) + 4 * Intervals::kParts;
+  static constexpr int kFields = kKind == IouKind::kCiou ? 6 : 5;
   template <class V>
   using Coordinates = Array<V, kCoordinates>;
   template <class V>
@@ -37,14 +37,12 @@ class AxisAlignedIou {
     Box<V> box;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const auto [low, high] = intervals_.ends(along(stored, axis));
-      set_end(box, kLow + axis, low);
-      set_end(box, kHigh + axis, high);
+      set_along(box, axis, intervals_.clamped(along(stored, axis)));
     }
-    // From the same corners as the intersection, so that a box has exactly 1 with itself.
+    // The sides round as the overlaps do, so that a box has exactly 1 with itself.
     // The area also carries any NaN coordinate to the result, past min and max.
-    const V width = side(box, 0);
-    const V height = side(box, 1);
+    const V width = intervals_.size(along(box, 0));
+    const V height = intervals_.size(along(box, 1));
     box[kArea] = width * height;
     if constexpr (kKind == IouKind::kCiou) {
       const V aspect = first_quadrant_atan2(width, height) * kQuarterTurnsPerRadian;
@@ -57,8 +55,8 @@ class AxisAlignedIou {
   WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored,
                                                  const Box<V>& grad) const {
     const Box<V> box = prepare(stored);
-    const V width = side(box, 0);
-    const V height = side(box, 1);
+    const V width = intervals_.size(along(box, 0));
+    const V height = intervals_.size(along(box, 1));
     V grad_side[2] = {grad[kArea] * height, grad[kArea] * width};
     if constexpr (kKind == IouKind::kCiou) {
       const V turn = slope(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
@@ -68,11 +66,9 @@ class AxisAlignedIou {
     Coordinates<V> result;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const Pair<V> pair = intervals_.ends_backward(
-          along(stored, axis),
-          {grad[kLow + axis] - grad_side[axis], grad[kHigh + axis] + grad_side[axis]});
-      result[axis] = pair.first;
-      result[axis + 2] = pair.second;
+      const Pair<V> grad_ends{grad[kLow + axis] - grad_side[axis],
+                              grad[kHigh + axis] + grad_side[axis]};
+      set_along(result, axis, intervals_.ends_backward(along(stored, axis), grad_ends));
     }
     return result;
   }
@@ -136,12 +132,10 @@ class AxisAlignedIou {
     for (int axis = 0; axis < 2; ++axis) {
       const Relation<V>& ends = t.relation[axis];
       const V grad_overlap = ends.overlap < 0 ? V{} : grad_intersection * t.overlap[1 - axis];
-      // At each end, the inner of the two edges bounds the overlap and the outer one the hull.
       const int low = kLow + axis;
       const int high = kHigh + axis;
-      const Pair<V> lows = share(ends.lows.first, ends.lows.second, grad_overlap, grad_hull[axis]);
-      const Pair<V> highs =
-          share(ends.highs.second, ends.highs.first, grad_overlap, grad_hull[axis]);
+      const Pair<V> lows = split_gradient(ends.low_offset, grad_overlap, grad_hull[axis]);
+      const Pair<V> highs = split_gradient(ends.high_offset, grad_hull[axis], grad_overlap);
       grad_a[low] = -lows.first;
       grad_b[low] = -lows.second;
       grad_a[high] = highs.first;
@@ -159,7 +153,7 @@ class AxisAlignedIou {
   // The rest serves the loss of an inverted prediction: see aligned.h.
   template <class V>
   WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
-    return intervals_.signed_size(along(stored, axis));
+    return intervals_.size(along(stored, axis));
   }
 
   // Moves `a` to its middle if it is inverted along `axis`. Both boxes are then measured from its
@@ -168,14 +162,10 @@ class AxisAlignedIou {
   WARPBOX_INLINE void collapse_to_middle(const Coordinates<V>& stored, int axis, Box<V>& a,
                                          Box<V>& b) const {
     const V size = signed_size(stored, axis);
-    const auto origin = end(a, kLow + axis);
-    WARPBOX_UNROLL
-    for (int field = kLow + axis; field <= kHigh + axis; field += kHigh - kLow) {
-      a[field] = size < 0 ? size * intervals_.to_middle() : a[field];
-      b[field] = size < 0 ? end(b, field) - origin : b[field];
-      // An empty interval's ends have no rest.
-      if constexpr (Intervals::kParts == 2) b[kRest + field] = size < 0 ? V{} : b[kRest + field];
-    }
+    const V shift = size < 0 ? -stored[axis] : V{};
+    const V middle = size < 0 ? size * intervals_.to_middle() : V{};
+    set_along(a, axis, intervals_.moved(intervals_.moved(along(a, axis), shift), middle));
+    set_along(b, axis, intervals_.moved(along(b, axis), shift));
   }
 
   // Completes what `prepare_backward` gave, which is that of a side at its first coordinate.
@@ -183,8 +173,7 @@ class AxisAlignedIou {
   WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
                                         Coordinates<V>& grad) const {
     const V total = grad_size + grad[axis] * intervals_.to_middle();
-    const Pair<V> more =
-        intervals_.signed_size_backward(signed_size(stored, axis) < 0 ? total : V{});
+    const Pair<V> more = intervals_.size_backward(signed_size(stored, axis) < 0 ? total : V{});
     grad[axis] += more.first;
     grad[axis + 2] += more.second;
   }
@@ -199,8 +188,8 @@ class AxisAlignedIou {
   WARPBOX_INLINE void extent_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
                                       Pair<Box<V>>& grads) const {
     const Relation<V> ends = relation(a, b, axis);
-    const Pair<V> lows = share(ends.lows.first, ends.lows.second, V{}, grad);
-    const Pair<V> highs = share(ends.highs.second, ends.highs.first, V{}, grad);
+    const Pair<V> lows = split_gradient(ends.low_offset, V{}, grad);
+    const Pair<V> highs = split_gradient(ends.high_offset, grad, V{});
     grads.first[kLow + axis] -= lows.first;
     grads.second[kLow + axis] -= lows.second;
     grads.first[kHigh + axis] += highs.first;
@@ -208,12 +197,12 @@ class AxisAlignedIou {
   }
 
  private:
-  // A Box's fields. The first two are followed by their twins for y.
+  // A Box begins with four numbers that are laid out as the stored coordinates are. In a gradient,
+  // whatever the format, these belong to the low ends of x and y, and then to the high ends.
   static constexpr int kLow = 0;
   static constexpr int kHigh = 2;
   static constexpr int kArea = 4;
-  static constexpr int kAspect = 5;          // atan2(width, height) in quarter turns
-  static constexpr int kRest = kFields - 4;  // of the four ends, if they have two parts
+  static constexpr int kAspect = 5;  // atan2(width, height) in quarter turns
 
   static constexpr Real kAspectOfPoint = -1;
   static constexpr Real kQuarterTurnsPerRadian = 0.63661977236758134;
@@ -264,49 +253,29 @@ class AxisAlignedIou {
     return t;
   }
 
-  template <class V>
-  WARPBOX_INLINE static Pair<V> along(const Coordinates<V>& stored, int axis) {
-    return {stored[axis], stored[axis + 2]};
+  template <class V, int kCount>
+  WARPBOX_INLINE static Pair<V> along(const Array<V, kCount>& box, int axis) {
+    return {box[axis], box[axis + 2]};
+  }
+
+  template <class V, int kCount>
+  WARPBOX_INLINE static void set_along(Array<V, kCount>& box, int axis, Pair<V> interval) {
+    box[axis] = interval.first;
+    box[axis + 2] = interval.second;
   }
 
   template <class V>
-  using End = typename Intervals::template End<V>;
-
-  template <class V>
-  WARPBOX_INLINE static End<V> end(const Box<V>& box, int field) {
-    if constexpr (Intervals::kParts == 1) {
-      return box[field];
-    } else {
-      return {box[field], box[kRest + field]};
-    }
+  WARPBOX_INLINE Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) const {
+    return intervals_.relation(along(a, axis), along(b, axis));
   }
 
+  // The gradients of two like ends that are `offset` apart. The inner end bounds the overlap and
+  // the outer one the hull, so each gets one of those gradients, or at a tie half of both.
   template <class V>
-  WARPBOX_INLINE static void set_end(Box<V>& box, int field, const End<V>& place) {
-    if constexpr (Intervals::kParts == 1) {
-      box[field] = place;
-    } else {
-      box[field] = place.rounded;
-      box[kRest + field] = place.rest;
-    }
-  }
-
-  template <class V>
-  WARPBOX_INLINE static V side(const Box<V>& box, int axis) {
-    return end(box, kHigh + axis) - end(box, kLow + axis);
-  }
-
-  template <class V>
-  WARPBOX_INLINE static Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) {
-    return Intervals::template relation<V>({end(a, kLow + axis), end(a, kHigh + axis)},
-                                           {end(b, kLow + axis), end(b, kHigh + axis)});
-  }
-
-  // (inner, outer) if x > y, (outer, inner) if x < y, and half of each for both at a tie.
-  template <class V>
-  WARPBOX_INLINE static Pair<V> share(V x, V y, V inner, V outer) {
-    const V half = (inner + outer) * 0.5F;
-    return {x > y ? inner : (x < y ? outer : half), x > y ? outer : (x < y ? inner : half)};
+  WARPBOX_INLINE static Pair<V> split_gradient(V offset, V for_greater, V for_lesser) {
+    const V half = (for_greater + for_lesser) * 0.5F;
+    return {offset > 0 ? for_greater : (offset < 0 ? for_lesser : half),
+            offset > 0 ? for_lesser : (offset < 0 ? for_greater : half)};
   }
 
   Real eps_;

@@ -36,7 +36,7 @@ struct Batch {
   WARPBOX_INLINE auto operator[](int64_t index) const { return items[offset(index)]; }
 
   // As many of the `most` items from `first` on as lie one stride apart.
-  WARPBOX_INLINE View<kRank> run(int64_t first, int64_t most) const {
+  WARPBOX_INLINE View<kRank> evenly_spaced(int64_t first, int64_t most) const {
     const int64_t left = dims == 1 ? most : size[0] - first % size[0];
     View<kRank> part = items.sliced(0, offset(first), left < most ? left : most);
     part.stride[0] = stride[0];

@@ -11,16 +11,14 @@
 #include <cstdint>
 
 #include "boxes/batch.h"
+#include "boxes/format.h"
 #include "core/job.h"
 #include "core/portability.h"
 #include "core/view.h"
 
 namespace warpbox {
 
-enum class BoxFormat : uint8_t { kXyxy, kXywh, kCxcywh, kXywhr, kCxcywhr };
 enum class IouKind : uint8_t { kIou, kIof, kGiou, kDiou, kCiou };
-
-WARPBOX_INLINE bool is_rotated(BoxFormat format) { return format >= BoxFormat::kXywhr; }
 
 struct IouOptions {
   BoxFormat format = BoxFormat::kXyxy;
