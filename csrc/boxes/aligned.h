@@ -1,13 +1,13 @@
 // One aligned pair's term (see AlignedPairs) and its gradients, for the CPU and CUDA alike.
 //
 // An inverted prediction is empty, and so would get no gradient and never recover. A loss collapses
-// each inverted side to its middle and adds d / (d + s), where d is how far the side is inverted
-// and s is the metric's `extent` there.
+// each inverted side to its middle and adds the penalty d / (d + s), where d is how far the side is
+// inverted and s is a length that the metric chooses, its `yardstick`.
 #pragma once
 
+#include "boxes/gradient_ratio.h"
 #include "boxes/jobs.h"
 #include "boxes/metric.h"
-#include "boxes/slope.h"
 
 namespace warpbox {
 
@@ -32,7 +32,7 @@ class PreparedPair {
     for (int axis = 0; axis < 2; ++axis) {
       metric.collapse_to_middle(pair.first, axis, a, b);
       const V depth = -sizes_[axis];
-      penalty += depth > 0 ? depth / (depth + metric.extent(a, b, axis)) : V{};
+      penalty += depth > 0 ? depth / (depth + metric.yardstick(a, b, axis)) : V{};
     }
   }
 
@@ -46,11 +46,11 @@ class PreparedPair {
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         const V depth = -sizes_[axis];
-        const V extent = metric.extent(a, b, axis);
-        const V per_length = slope(grad_penalty, depth + extent);
-        grad_sizes[axis] = -per_length * ratio(extent, depth + extent);
-        const V grad_extent = depth > 0 ? -per_length * ratio(depth, depth + extent) : V{};
-        metric.extent_backward(a, b, axis, grad_extent, grad_boxes);
+        const V yardstick = metric.yardstick(a, b, axis);
+        const V per_length = gradient_ratio(grad_penalty, depth + yardstick);
+        grad_sizes[axis] = -per_length * ratio(yardstick, depth + yardstick);
+        const V grad_yardstick = depth > 0 ? -per_length * ratio(depth, depth + yardstick) : V{};
+        metric.yardstick_backward(a, b, axis, grad_yardstick, grad_boxes);
       }
     }
     auto grad_first = metric.prepare_backward(pair.first, grad_boxes.first);

@@ -1,4 +1,5 @@
-// Aligned values and losses on the CPU: one pair to a lane.
+// Compares each box with its counterpart on the CPU, for aligned values, losses and their
+// gradients. Threads take chunks of pairs, and each SIMD lane takes one pair at a time.
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
@@ -12,7 +13,7 @@
 namespace warpbox {
 namespace {
 
-// Sums go chunk by chunk, so they do not depend on how threads share the chunks out.
+// Each chunk has a sum of its own, so the total does not depend on the number of threads.
 constexpr int kChunkPairs = 1024;
 constexpr int kChunksPerThread = 4;
 
@@ -157,8 +158,9 @@ void backward_of_each(Cpu cpu, const AlignedIouBackward& job, const Metric& metr
   });
 }
 
-// With the pairs as a matrix that has a column for each item of the gradient, this sums the
-// columns. A task takes a strip of columns and a part of the rows; parts are added up in order.
+// The gradient of a broadcast operand, each of whose items is in many pairs. Laid out as a matrix
+// with a column for each item, the pairs' gradients are summed down the columns. A task takes a
+// strip of columns and a part of the rows, and the parts are then added in order.
 template <class Metric>
 void backward_of_broadcast(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
@@ -215,7 +217,8 @@ void run(Cpu cpu, const AlignedIou& job) {
 
 void run(Cpu cpu, const AlignedIouBackward& job) {
   visit_metric(job.pairs.options, [&](const auto& metric) {
-    job.sums() ? backward_of_broadcast(cpu, job, metric) : backward_of_each(cpu, job, metric);
+    if (job.sums()) return backward_of_broadcast(cpu, job, metric);
+    backward_of_each(cpu, job, metric);
   });
 }
 

@@ -1,4 +1,6 @@
-// Aligned values and losses in CUDA: one pair to a thread, and each box in one access.
+// Compares each box with its counterpart in CUDA, for aligned values, losses and their gradients.
+// A thread takes one pair at a time. Sums are two-pass reductions: within each block, and then over
+// the blocks in a second launch. So they need no atomics, and their order is fixed.
 #include <bit>
 #include <cstdint>
 
@@ -28,7 +30,7 @@ __device__ __forceinline__ AlignedPair<Metric, Real> gradients_of(const AlignedI
   return aligned_term_backward(metric, job.pairs, load_pair<Metric>(job.pairs, pair), grad);
 }
 
-// For a sum, `totals` takes each block's.
+// Writes each pair's term, or else each block's sum of them to `totals`, in a grid-stride loop.
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL aligned_kernel(const AlignedIou job, const Metric metric, Real* totals) {
   Real sum = 0;
@@ -55,9 +57,9 @@ WARPBOX_METRIC_KERNEL aligned_backward_kernel(const AlignedIouBackward job, cons
   if (job.grad_weight) *job.grad_weight.at<Real>(pair) = grad.weight;
 }
 
-// With the pairs as a matrix that has a column for each item of the gradient, this sums the
-// columns. A block takes `width` of them, and its threads share out one part of the rows.
-// `sums` is [parts, columns, fields].
+// The gradient of a broadcast operand. Laid out as a matrix with a column for each of its items,
+// the pairs' gradients are summed down the columns. A block takes `width` columns and one part of
+// the rows. `sums` is [parts, columns, fields].
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL broadcast_backward_kernel(const AlignedIouBackward job, const Metric metric,
                                                 int width, unsigned parts, Real* sums) {

@@ -2,23 +2,16 @@
 
 #include <cmath>
 
+#include "boxes/checks.h"
+
 namespace warpbox {
 namespace {
 
 IouOptions parse(const Checks& checks, const IouWords& words) {
-  if (words.fmt == "xyxyxyxy") {
-    checks.fail_value("fmt", "describe a rectangle (convert with torchvision.ops.box_convert)",
-                      "'xyxyxyxy'");
-  }
   if (!std::isfinite(words.eps) || words.eps < 0) {
     checks.fail_value("eps", "be finite and not negative", c10::str(words.eps));
   }
-  return {.format = checks.one_of<BoxFormat>("fmt", words.fmt,
-                                             {{"xyxy", BoxFormat::kXyxy},
-                                              {"xywh", BoxFormat::kXywh},
-                                              {"cxcywh", BoxFormat::kCxcywh},
-                                              {"xywhr", BoxFormat::kXywhr},
-                                              {"cxcywhr", BoxFormat::kCxcywhr}}),
+  return {.format = parse_format(checks, words.fmt),
           .kind = checks.one_of<IouKind>("kind", words.kind,
                                          {{"iou", IouKind::kIou},
                                           {"iof", IouKind::kIof},
@@ -27,24 +20,6 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
                                           {"ciou", IouKind::kCiou}}),
           .detach_alpha = words.detach_alpha,
           .eps = words.eps};
-}
-
-// float32 would round these before they are subtracted.
-bool needs_double(at::ScalarType type) {
-  return type == at::kDouble ||
-         (at::isIntegralType(type, /*includeBool=*/false) && at::elementSize(type) >= 4);
-}
-
-void check_coordinates(const Checks& checks, BoxArgument boxes, const char* pattern, bool rotated) {
-  const c10::SymInt coordinates = boxes.tensor->sym_size(-1);
-  if (!rotated && TORCH_GUARD_OR_FALSE(coordinates.sym_eq(5))) {
-    checks.fail(boxes.name, "have 4 coordinates, as fmt is not a rotated one",
-                c10::str(boxes.tensor->sym_sizes(),
-                         ". If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. If it is a "
-                         "score or a label, pass ",
-                         boxes.name, "[..., :4]"));
-  }
-  checks.size(boxes.name, *boxes.tensor, pattern, -1, rotated ? 5 : 4);
 }
 
 }  // namespace
@@ -57,13 +32,9 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
     checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes",
                       c10::str("'", words.kind, "'"));
   }
-  const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
-  const int trailing_dims = sets ? 2 : 1;
   for (const auto& [name, boxes] : {first, second}) {
-    checks.numeric(name, *boxes);
-    checks.least_rank(name, *boxes, pattern, trailing_dims);
-    check_coordinates(checks, {name, boxes}, pattern, is_rotated(options.format));
-    if (needs_double(boxes->scalar_type())) {
+    check_boxes(checks, name, *boxes, options.format, sets);
+    if (box_precision(*boxes) == at::kDouble) {
       precision = at::kDouble;
       options.precision = DType::kDouble;
     }
@@ -72,7 +43,7 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
       options.result = DType::kDouble;
     }
   }
-  batch = checks.broadcast(second.name, *second.tensor, trailing_dims);
+  batch = checks.broadcast(second.name, *second.tensor, sets ? 2 : 1);
 }
 
 Shape BoxArguments::shape(c10::SymIntArrayRef trailing) const {

@@ -1,4 +1,4 @@
-// The arguments that all box operators share, checked.
+// The arguments of an operator that compares two tensors of boxes, checked.
 #pragma once
 
 #include <string_view>

@@ -1,13 +1,16 @@
-// The five axis-aligned measures and their derivatives, for the CPU and CUDA alike.
+// IoU and its relatives for axis-aligned boxes, with their derivatives, for the CPU and CUDA alike.
+// docs/boxes.md has the formulas. GIoU is from Rezatofighi et al., "Generalized Intersection over
+// Union" (CVPR 2019), and DIoU and CIoU are from Zheng et al., "Distance-IoU Loss" (AAAI 2020).
 //
 // A metric works in two steps, so that pairwise kernels do the first only once for each box:
 // `prepare` turns stored coordinates into a Box, and `value` compares two of those. Each step has
-// a `_backward` twin, in which a Box holds the gradient of each of its fields.
+// a `_backward`, which is its chain rule written out (reverse-mode differentiation). There a Box
+// holds gradients. V is a number in a CUDA thread, and a SIMD vector of numbers on the CPU.
 #pragma once
 
+#include "boxes/gradient_ratio.h"
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
-#include "boxes/slope.h"
 #include "core/array.h"
 #include "core/atan2.h"
 #include "core/math.h"
@@ -59,7 +62,8 @@ class AxisAlignedIou {
     const V height = intervals_.size(along(box, 1));
     V grad_side[2] = {grad[kArea] * height, grad[kArea] * width};
     if constexpr (kKind == IouKind::kCiou) {
-      const V turn = slope(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
+      const V turn =
+          gradient_ratio(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
       grad_side[0] += turn * height;
       grad_side[1] -= turn * width;
     }
@@ -100,19 +104,19 @@ class AxisAlignedIou {
       grad_a[kAspect] = -grad_b[kAspect];
     }
 
-    V grad_intersection = slope(grad_iou, t.base + eps_);
+    V grad_intersection = gradient_ratio(grad_iou, t.base + eps_);
     V grad_base = -grad_intersection * t.iou;
     V grad_hull[2] = {};
     V grad_offset[2] = {};
     if constexpr (kKind == IouKind::kGiou) {
-      const V per_area = slope(grad, t.hull_area + eps_);
+      const V per_area = gradient_ratio(grad, t.hull_area + eps_);
       // A quotient of its own: one minus the penalty would cancel to 0 for distant boxes.
       const V grad_hull_area = -per_area * ratio(t.base + eps_, t.hull_area + eps_);
       grad_base += per_area;
       grad_hull[0] = grad_hull_area * t.hull[1];
       grad_hull[1] = grad_hull_area * t.hull[0];
     } else if constexpr (kUsesDistance) {
-      const V per_square = slope(grad, t.diagonal_squared + eps_);
+      const V per_square = gradient_ratio(grad, t.diagonal_squared + eps_);
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         grad_hull[axis] = 2 * per_square * t.distance_penalty * t.hull[axis];
@@ -150,7 +154,7 @@ class AxisAlignedIou {
     return {grad_a, grad_b};
   }
 
-  // The rest serves the loss of an inverted prediction: see aligned.h.
+  // The next five functions serve the penalty for an inverted prediction: see aligned.h.
   template <class V>
   WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
     return intervals_.size(along(stored, axis));
@@ -168,7 +172,8 @@ class AxisAlignedIou {
     set_along(b, axis, intervals_.moved(along(b, axis), shift));
   }
 
-  // Completes what `prepare_backward` gave, which is that of a side at its first coordinate.
+  // `prepare_backward` leaves an inverted side at its first coordinate. This adds to its `grad`
+  // the effect of the move to the middle, and the penalty's `grad_size`.
   template <class V>
   WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
                                         Coordinates<V>& grad) const {
@@ -178,15 +183,15 @@ class AxisAlignedIou {
     grad[axis + 2] += more.second;
   }
 
-  // The enclosing box's side.
+  // What an inversion is measured against: the enclosing box's side.
   template <class V>
-  WARPBOX_INLINE V extent(const Box<V>& a, const Box<V>& b, int axis) const {
+  WARPBOX_INLINE V yardstick(const Box<V>& a, const Box<V>& b, int axis) const {
     return relation(a, b, axis).hull + eps_;
   }
 
   template <class V>
-  WARPBOX_INLINE void extent_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
-                                      Pair<Box<V>>& grads) const {
+  WARPBOX_INLINE void yardstick_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
+                                         Pair<Box<V>>& grads) const {
     const Relation<V> ends = relation(a, b, axis);
     const Pair<V> lows = split_gradient(ends.low_offset, V{}, grad);
     const Pair<V> highs = split_gradient(ends.high_offset, grad, V{});
@@ -208,16 +213,16 @@ class AxisAlignedIou {
   static constexpr Real kQuarterTurnsPerRadian = 0.63661977236758134;
   static constexpr bool kUsesDistance = kKind == IouKind::kDiou || kKind == IouKind::kCiou;
 
-  // What the kinds are made of. The compiler drops whatever a caller does not use.
+  // The intermediate results of all five kinds. The compiler drops whatever a caller does not use.
   template <class V>
   struct Terms {
     Relation<V> relation[2];
     V overlap[2];
-    V base;  // the union, or for IoF the first box's area
+    V base;  // IoU's divisor: the union, or for IoF the first box's area
     V iou;
     V hull[2], hull_area, diagonal_squared;  // of the enclosing box
     V offset[2], distance_penalty;           // between the centres
-    V aspect_difference, v, alpha;
+    V aspect_difference, v, alpha;           // CIoU's, named as in its paper
   };
 
   template <class V>

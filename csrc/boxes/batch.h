@@ -10,10 +10,10 @@ namespace warpbox {
 
 constexpr int kMostBatchDims = 8;
 
-// Like a View, but the first index runs over several dimensions that no one stride describes.
+// Like a View, but the first index spans several dimensions that no one stride describes.
 template <int kRank>
 struct Batch {
-  // Its first size counts the items, and its first index is what `offset` gives.
+  // size[0] counts the items. stride[0] is 1, so index it with `offset(item)`.
   View<kRank> items;
   int dims = 1;
   // The innermost dimension comes first.
@@ -35,7 +35,7 @@ struct Batch {
 
   WARPBOX_INLINE auto operator[](int64_t index) const { return items[offset(index)]; }
 
-  // As many of the `most` items from `first` on as lie one stride apart.
+  // The items from `first` on, as far as one stride describes them, and at most `most`.
   WARPBOX_INLINE View<kRank> evenly_spaced(int64_t first, int64_t most) const {
     const int64_t left = dims == 1 ? most : size[0] - first % size[0];
     View<kRank> part = items.sliced(0, offset(first), left < most ? left : most);

@@ -1,4 +1,5 @@
-// Prepared boxes, field by field, in an array that stays in the L1 cache.
+// Prepared boxes as a structure of arrays: each field has an array, from which a SIMD vector loads
+// that field of adjacent boxes. A tile is small enough to stay in the L1 cache.
 #pragma once
 
 #include <cstdint>

@@ -9,7 +9,8 @@
 
 namespace warpbox {
 
-// Doubles, which rotated boxes always use, need all the registers there are.
+// Fewer blocks on a multiprocessor leave each thread more registers, which doubles need. Rotated
+// boxes always use doubles.
 template <class Metric>
 constexpr int kResidentBlocks =
     Metric::kCoordinates == 4 && sizeof(typename Metric::Real) == 4 ? 2 : 1;
@@ -45,6 +46,7 @@ __device__ __forceinline__ void store_results(const MutableView<kRank>& view, in
   store_pack(view.template at<Real>() + offset, values);
 }
 
+// A tile of prepared boxes in shared memory, where every thread of a block can read them.
 template <class Metric>
 struct SharedBoxes {
   using Real = typename Metric::Real;

@@ -15,8 +15,8 @@ class FlatBatch {
   // In row-major order.
   explicit FlatBatch(c10::SymIntArrayRef shape);
 
-  // With the dimensions outermost along which `operand`, less its `trailing` ones, is broadcast. Of
-  // the operand's own n items, the batch's item i then uses number i % n.
+  // In an order that lets a kernel sum the gradient of `operand`: if that has n items of its own,
+  // item i of the batch uses number i % n. Its last `trailing` dimensions make up one item.
   FlatBatch(c10::SymIntArrayRef shape, const Tensor& operand, int trailing);
 
   int64_t size() const { return size_; }
@@ -38,7 +38,8 @@ class FlatBatch {
   // too many.
   int merge_dims(const Tensor& tensor, int trailing, int64_t* sizes, int64_t* strides) const;
   const Tensor& ordered_copy(const Tensor& tensor, int trailing);
-  // The dimension of `tensor` that runs along the shape's `dim`, or -1 if it is broadcast there.
+  // The dimension of `tensor` that corresponds to the shape's `dim`, or -1 if it is broadcast
+  // there.
   int64_t own_dim(int64_t dim, const Tensor& tensor, int trailing) const;
 
   c10::DimVector shape_;

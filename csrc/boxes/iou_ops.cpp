@@ -43,9 +43,9 @@ struct Gradient {
   int trailing;
 };
 
-// Calls `pass(batch, tensors)` until all the gradients are filled; `tensors` has those to fill now.
-// The operands that are not broadcast share a pass. Each other has its own, in the order that lets
-// a kernel sum its gradient without storing the terms.
+// Fills the gradients by calling `pass(batch, tensors)`, where `tensors` has those to fill now.
+// One pass serves all the operands that are not broadcast. A broadcast one has a pass of its own,
+// with the batch in an order that lets the kernel sum its gradient without storing the terms.
 template <size_t kCount, class Pass>
 void fill_gradients(const Shape& shape, const Gradient (&gradients)[kCount], const Pass& pass) {
   FlatBatch batch(shape);

@@ -4,8 +4,8 @@
 // gradient, have the dtype `IouOptions::result`. Sums, best IoUs and outgoing gradients have the
 // dtype `IouOptions::precision`. What a kernel writes is dense and aligned to 16 bytes.
 //
-// A gradient may have fewer items than its job has, n say. Item i of the job then adds to item
-// i % n of the gradient, which is the job's only one: that is how a broadcast operand gets its own.
+// A broadcast operand has n items, which is fewer than its job has. Item i of the job then adds to
+// item i % n of the operand's gradient, and the job computes no other gradient.
 #pragma once
 
 #include <cstdint>
@@ -87,6 +87,7 @@ struct AlignedIouBackward {
   WARPBOX_INLINE MutableView<2> first_gradient() const {
     return grad_boxes1 ? grad_boxes1 : (grad_boxes2 ? grad_boxes2 : grad_weight);
   }
+  // Whether the gradient is that of a broadcast operand.
   WARPBOX_INLINE bool sums() const { return first_gradient().size[0] < pairs.count(); }
 };
 WARPBOX_DECLARE_KERNELS(AlignedIouBackward);

@@ -1,8 +1,9 @@
-// The matcher's rules, for the CPU and CUDA alike.
+// The rules that assign targets to anchors, for the CPU and CUDA alike. They are those of Ren et
+// al., "Faster R-CNN" (NeurIPS 2015), as torchvision's Matcher has them.
 //
-// A first pass finds each anchor's best target and, for the low-quality rule, each target's best
-// IoU. That rule then computes the IoUs again, with the same bits, to find the anchors that have
-// it.
+// The IoU matrix is never stored. A first pass finds each anchor's best target and each target's
+// best IoU. The low-quality rule "rescues" an anchor that is some target's best, however low their
+// IoU. To find those, a second pass computes the IoUs again, and gets the same bits.
 #pragma once
 
 #include <cstdint>
@@ -14,14 +15,15 @@
 
 namespace warpbox {
 
-// IoUs as integers in the same order, with NaN greatest, so that an integer atomic can keep the
-// best.
+// An IoU's key is its bits without the sign, as an integer. IEEE 754 numbers that are not negative
+// sort as their bits do, with NaN greatest, so an integer atomic maximum can keep the best IoU.
 template <class Real>
-using IouRank = std::conditional_t<sizeof(Real) == 8, long long, int>;
+using IouKey = std::conditional_t<sizeof(Real) == 8, long long, int>;
 
-template <class Rank, class V>
-WARPBOX_INLINE Rank rank_of(V iou) {
-  return __builtin_bit_cast(Rank, iou) & std::numeric_limits<ScalarOf<Rank>>::max();
+template <class Key, class V>
+WARPBOX_INLINE Key key_of(V iou) {
+  constexpr auto kAllButSign = std::numeric_limits<ScalarOf<Key>>::max();
+  return __builtin_bit_cast(Key, iou) & kAllButSign;
 }
 
 // An IoU as box_iou rounds it, so that ties and thresholds fall as they do on its matrix.

@@ -1,5 +1,7 @@
-// Matching on the CPU: an anchor to a lane.
+// Finds each anchor's best target on the CPU (see match.h). A thread takes a tile of anchors, one
+// to each SIMD lane, and compares every target with it.
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "boxes/cpu_tile.h"
@@ -19,7 +21,7 @@ class Matcher {
   using Real = typename Metric::Real;
   using V = Vector<Real>;
   using I = LaneIndices<Real>;
-  using Rank = ScalarOf<I>;
+  using Key = ScalarOf<I>;
   using Anchors = BoxTile<Metric, kTileAnchors>;
   static constexpr int kTileVectors = kTileAnchors / kLanes<Real>;
 
@@ -28,11 +30,11 @@ class Matcher {
       : cpu_(cpu), job_(job), metric_(metric) {
     if (!job.allow_low_quality) return;
     const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
-    target_ranks_ = cpu.workspace->allocate<Rank>(count);
-    std::fill_n(target_ranks_, count, 0);
+    target_keys_ = cpu.workspace->allocate<Key>(count);
+    std::fill_n(target_keys_, count, 0);
   }
 
-  void run() const {
+  void match() const {
     for_each_tile(&Matcher::find_best);
     if (job_.allow_low_quality) for_each_tile(&Matcher::rescue);
   }
@@ -71,7 +73,7 @@ class Matcher {
     }
   }
 
-  Rank* ranks_of(int64_t batch) const { return target_ranks_ + batch * job_.targets.items.size[1]; }
+  Key* keys_of(int64_t batch) const { return target_keys_ + batch * job_.targets.items.size[1]; }
 
   void find_best(const Anchors& anchors, const Tile tile) const {
     const Metric metric = metric_;
@@ -79,13 +81,13 @@ class Matcher {
     RunningMaximum<V, I> best[kTileVectors];
     for (int v = 0; v < vectors; ++v) best[v].start(V{}, I{});
     for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
-      I ranks{};  // Spare lanes hold an empty box, whose IoU is 0.
+      I keys{};  // Spare lanes hold an empty box, whose IoU is 0.
       for (int v = 0; v < vectors; ++v) {
         const V iou = as_result(job_, metric.value(box, anchors.lanes(v * kLanes<Real>)));
         best[v].offer(iou, splat<I>(target));
-        ranks = max(ranks, rank_of<I>(iou));
+        keys = max(keys, key_of<I>(iou));
       }
-      if (job_.allow_low_quality) raise(ranks_of(tile.batch) + target, ranks);
+      if (job_.allow_low_quality) raise(keys_of(tile.batch) + target, keys);
     });
 
     int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);
@@ -98,13 +100,13 @@ class Matcher {
     }
   }
 
-  static void raise(Rank* best, I ranks) {
-    Rank known = __atomic_load_n(best, __ATOMIC_RELAXED);
-    while (const unsigned higher = lane_bits(ranks > known)) {
-      const Rank rank = ranks[__builtin_ctz(higher)];
-      if (__atomic_compare_exchange_n(best, &known, rank, false, __ATOMIC_RELAXED,
-                                      __ATOMIC_RELAXED))
-        known = rank;
+  // An atomic maximum of `*best` and all the lanes, by a compare-and-swap loop.
+  static void raise(Key* best, I keys) {
+    Key known = __atomic_load_n(best, __ATOMIC_RELAXED);
+    while (const unsigned higher = lane_bits(keys > known)) {
+      const Key key = keys[std::countr_zero(higher)];  // the first lane that is higher
+      if (__atomic_compare_exchange_n(best, &known, key, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        known = key;
     }
   }
 
@@ -113,7 +115,7 @@ class Matcher {
     const Real* best_ious = job_.iou.at<Real>(tile.batch, tile.first);
     I rescued[kTileVectors] = {};
     for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
-      const auto wanted = __builtin_bit_cast(Real, ranks_of(tile.batch)[target]);
+      const auto wanted = __builtin_bit_cast(Real, keys_of(tile.batch)[target]);
       if (!needs_rescue(job_, wanted)) return;
       for (int anchor = 0; anchor < tile.count; anchor += kLanes<Real>) {
         // No anchor has an IoU above its own best.
@@ -132,13 +134,14 @@ class Matcher {
   Cpu cpu_;
   MatchBoxes job_;
   Metric metric_;
-  Rank* target_ranks_ = nullptr;  // [B, T]
+  Key* target_keys_ = nullptr;  // [B, T]
 };
 
 }  // namespace
 
 void run(Cpu cpu, const MatchBoxes& job) {
-  visit_matching_metric(job.options, [&](const auto& metric) { Matcher(cpu, job, metric).run(); });
+  visit_matching_metric(job.options,
+                        [&](const auto& metric) { Matcher(cpu, job, metric).match(); });
 }
 
 }  // namespace warpbox

@@ -1,4 +1,5 @@
-// Matching in CUDA: an anchor to a thread, with targets passing through shared memory.
+// Finds each anchor's best target in CUDA (see match.h). A thread keeps one anchor in registers,
+// and the targets pass through shared memory a tile at a time.
 #include <cstdint>
 
 #include "boxes/cuda_tile.h"
@@ -30,17 +31,18 @@ struct AnchorThread {
   BoxOf<Metric, Real> box;
 };
 
-template <class Rank>
-WARPBOX_KERNEL clear_kernel(Rank* ranks, int64_t count) {
-  if (thread_in_grid() < count) ranks[thread_in_grid()] = 0;
+template <class Key>
+WARPBOX_KERNEL clear_kernel(Key* keys, int64_t count) {
+  if (thread_in_grid() < count) keys[thread_in_grid()] = 0;
 }
 
-// `target_ranks` is [B, T], or null without the low-quality rule.
+// The first pass. It finds a target's best IoU within each warp, then the block, then the grid.
+// `target_keys` is [B, T], or null without the low-quality rule.
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
-                                  IouRank<Real>* target_ranks) {
+                                  IouKey<Real>* target_keys) {
   __shared__ SharedBoxes<Metric> targets;
-  __shared__ IouRank<Real> block_ranks[kBlockThreads];
+  __shared__ IouKey<Real> block_keys[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
   const int thread = thread_in_block();
   const int64_t total = job.targets.items.size[1];
@@ -49,19 +51,19 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
   for (int64_t first = 0; first < total; first += kBlockThreads) {
     const int count = tile_extent(total, first, kBlockThreads);
     targets.prepare(metric, job.targets, self.batch, first, count);
-    block_ranks[thread] = 0;
+    block_keys[thread] = 0;
     __syncthreads();
     for (int target = 0; target < count; ++target) {
       const Real iou = as_result(job, metric.value(targets[target], self.box));
       best.offer(iou, static_cast<int>(first) + target);
-      const auto rank = rank_of<IouRank<Real>>(iou);
-      if (target_ranks == nullptr || __ballot_sync(kWholeWarp, rank != 0) == 0) continue;
-      const auto highest = -warp_min(-rank);
-      if (thread % kWarpSize == 0) atomicMax(&block_ranks[target], highest);
+      const auto key = key_of<IouKey<Real>>(iou);
+      if (target_keys == nullptr || __ballot_sync(kWholeWarp, key != 0) == 0) continue;
+      const auto highest = -warp_min(-key);
+      if (thread % kWarpSize == 0) atomicMax(&block_keys[target], highest);
     }
     __syncthreads();
-    if (block_ranks[thread] != 0)
-      atomicMax(target_ranks + self.batch * total + first + thread, block_ranks[thread]);
+    if (block_keys[thread] != 0)
+      atomicMax(target_keys + self.batch * total + first + thread, block_keys[thread]);
   }
   if (!self.exists) return;
   *job.iou.at<Real>(self.batch, self.anchor) = best.value;
@@ -69,9 +71,10 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
       final_match(job, best.index, best.value, job.allow_low_quality);
 }
 
+// The second pass, which applies the low-quality rule and then the thresholds.
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
-                                    const IouRank<Real>* target_ranks) {
+                                    const IouKey<Real>* target_keys) {
   __shared__ SharedBoxes<Metric> targets;
   __shared__ Real wanted[kBlockThreads];
   const AnchorThread<Metric> self(job, metric);
@@ -84,7 +87,7 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
     const int count = tile_extent(total, first, kBlockThreads);
     targets.prepare(metric, job.targets, self.batch, first, count);
     if (thread < count)
-      wanted[thread] = __builtin_bit_cast(Real, target_ranks[self.batch * total + first + thread]);
+      wanted[thread] = __builtin_bit_cast(Real, target_keys[self.batch * total + first + thread]);
     __syncthreads();
     for (int target = 0; target < count; ++target) {
       // No anchor has an IoU above its own best.
@@ -100,19 +103,19 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
 
 template <class Metric>
 void match(Cuda cuda, const MatchBoxes& job, const Metric& metric) {
-  using Rank = IouRank<typename Metric::Real>;
+  using Key = IouKey<typename Metric::Real>;
   const int64_t blocks =
       job.anchors.items.size[0] * ceil_div(job.anchors.items.size[1], kBlockThreads);
-  Rank* ranks = nullptr;
+  Key* keys = nullptr;
   if (job.allow_low_quality) {
     const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
-    ranks = cuda.workspace->allocate<Rank>(count);
-    launch(clear_kernel<Rank>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, ranks,
+    keys = cuda.workspace->allocate<Key>(count);
+    launch(clear_kernel<Key>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, keys,
            count);
   }
-  launch(best_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
+  launch(best_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, keys);
   if (job.allow_low_quality)
-    launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, ranks);
+    launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, keys);
 }
 
 }  // namespace

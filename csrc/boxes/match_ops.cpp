@@ -27,8 +27,8 @@ std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anch
 
   const auto rounded = [&](double threshold) -> double {
     // GCC 12's vectoriser would drop a plain conversion to float and back.
-    const volatile auto narrow = static_cast<float>(threshold);
-    return args.result_type == at::kFloat ? narrow : threshold;
+    const volatile auto as_float = static_cast<float>(threshold);
+    return args.result_type == at::kFloat ? as_float : threshold;
   };
   const Tensor best =
       args.precision == args.result_type ? iou : allocate(iou.sym_sizes(), args.precision, iou);

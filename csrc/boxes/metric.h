@@ -1,4 +1,5 @@
-// From a job's options to the metric that its kernel is compiled for.
+// Kernels are templates on a metric: the class that holds one measure's formulas, such as
+// AxisAlignedIou. `visit_metric` calls a function with the metric that a job's options ask for.
 #pragma once
 
 #include "boxes/axis_aligned.h"

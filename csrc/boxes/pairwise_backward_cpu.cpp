@@ -1,8 +1,9 @@
-// Gradients of the pairwise matrix on the CPU, both sets of boxes in one pass.
+// Gradients of the pairwise matrix on the CPU. A box's gradient is the sum over its row or column,
+// and one pass over the matrix, in tiles and with SIMD, gives both.
 //
-// Threads cut each matrix into parts along its longer side. A part has those boxes to itself, and
-// keeps sums of its own for the boxes of the shorter side, which are added in order at the end.
-// Many small matrices that share a broadcast set of boxes are instead dealt out whole.
+// Each thread takes a part of the matrix's longer side. No other thread touches those boxes. For
+// the shorter side it keeps private sums, which are added in order at the end (privatisation).
+// If a broadcast set of boxes is repeated in many small matrices, threads take whole matrices.
 #include <cstdint>
 #include <cstring>
 
@@ -75,7 +76,8 @@ struct Tiles {
   BoxTile<Metric, kTileColumns> columns, grad_columns;
 };
 
-// Sets the tile's row gradients and adds to its column gradients. `grad` begins at its corner.
+// Sets the tile's row gradients and adds to its column gradients. `grad` is the tile's part of
+// the incoming gradient.
 template <class Metric, class Real = typename Metric::Real>
 void differentiate_tile(const Metric metric, Tiles<Metric>& tiles, int height, int width,
                         const View<2>& grad) {
@@ -157,7 +159,7 @@ void backward(Cpu cpu, const PairwiseIouBackward& job, const Metric& metric) {
 }  // namespace
 
 void run(Cpu cpu, const PairwiseIouBackward& job) {
-  // Lanes run along the columns, so prefer the way round that has many, and adjacent in memory.
+  // A vector holds adjacent columns, so transpose if that makes the rows long, or contiguous.
   constexpr int64_t kLongEnough = 48;
   const View<3>& grad = job.grad_values.items;
   const bool transpose = min(grad.size[1], grad.size[2]) < kLongEnough

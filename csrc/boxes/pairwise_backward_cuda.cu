@@ -1,9 +1,9 @@
-// Gradients of the pairwise matrix in CUDA.
+// Gradients of the pairwise matrix in CUDA. A box's gradient is the sum over its row or column.
 //
-// One kernel gives the gradient of the rows' boxes; the columns' is that of the transposed job.
-// A thread keeps one row's sums in registers, so the inner loop has no communication. With too few
-// rows to fill the GPU, blocks also split the columns into parts, which a second launch adds up.
-// The matrices that share a broadcast set of rows count as more columns of one.
+// One kernel sums rows, and is launched again on the transposed job for the columns. A thread keeps
+// one row's sums in registers, so the inner loop has no communication. With too few rows to fill
+// the GPU, blocks also split the columns into parts, which a second launch adds up (like split-K in
+// a matrix product). Matrices that share a broadcast set of rows are treated as one wide matrix.
 #include <bit>
 #include <cstdint>
 
@@ -21,9 +21,9 @@ template <class Real>
 constexpr int kTileCells = 16384 / sizeof(Real);
 
 struct Tiling {
-  int log_rows, log_columns;  // of one tile
-  unsigned down, parts;
-  int64_t across, tiles, part_tiles;  // of one matrix, of all that share the rows, and of a part
+  int log_rows, log_columns;          // log2 of a tile's sides
+  unsigned down, parts;               // how many blocks split the rows, and the columns
+  int64_t across, tiles, part_tiles;  // tiles across one matrix, all that share the rows, one part
 };
 
 // Copies a tile of the incoming gradient, with adjacent threads on adjacent addresses whichever way
@@ -32,15 +32,15 @@ template <class Real>
 __device__ __forceinline__ void stage_tile(const View<3>& grad, int64_t corner, int height,
                                            int width, const Tiling& tiling, Real* tile) {
   const bool along_rows = grad.stride[2] <= grad.stride[1];
-  const int log_run = along_rows ? tiling.log_columns : tiling.log_rows;
+  const int log_line = along_rows ? tiling.log_columns : tiling.log_rows;
   const int cells = 1 << (tiling.log_rows + tiling.log_columns);
   for (int cell = thread_in_block(); cell < cells; cell += kBlockThreads) {
-    const int run = cell >> log_run;
-    const int step = cell - (run << log_run);
-    const int row = along_rows ? run : step;
-    const int column = along_rows ? step : run;
+    const int line = cell >> log_line;
+    const int step = cell - (line << log_line);
+    const int row = along_rows ? line : step;
+    const int column = along_rows ? step : line;
     if (row < height && column < width) {
-      tile[(column << tiling.log_rows) + column + row] =
+      tile[column * ((1 << tiling.log_rows) + 1) + row] =
           load_result<Real>(grad, corner + row * grad.stride[1] + column * grad.stride[2]);
     }
   }
@@ -61,7 +61,7 @@ WARPBOX_METRIC_KERNEL row_gradient_kernel(const PairwiseIouBackward job, const M
   const int64_t set = blockIdx.x / tiling.parts / tiling.down;
   const int64_t first_row = int64_t{blockIdx.x / tiling.parts % tiling.down} * tile_rows;
   const int height = tile_extent(grad.size[1], first_row, tile_rows);
-  const int row = thread_in_block() & (tile_rows - 1);
+  const int row = thread_in_block() & (tile_rows - 1);  // modulo tile_rows, a power of two
   const int slice = thread_in_block() >> tiling.log_rows;
   const int slices = kBlockThreads >> tiling.log_rows;
 

@@ -1,4 +1,5 @@
-// The pairwise matrix on the CPU.
+// Compares every box of one set with every box of another, on the CPU. The matrix is cut into tiles
+// (cache blocking). A tile's boxes are prepared once, and each SIMD lane then computes one cell.
 #include <cstdint>
 
 #include "boxes/cpu_result.h"
@@ -21,7 +22,7 @@ void fill_by_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) 
   const int64_t columns = job.values.size[2];
   const int64_t row_tiles = ceil_div(rows, kTileRows);
   const int64_t column_tiles = ceil_div(columns, kTileColumns);
-  // Tiles of nearly one size keep the threads' shares even.
+  // Tiles of nearly one size give the threads equal work.
   const auto tile_rows = static_cast<int>(ceil_div(rows, row_tiles));
   const auto tile_columns =
       static_cast<int>(ceil_div(columns, column_tiles * kLanes<Real>) * kLanes<Real>);
@@ -54,12 +55,12 @@ void fill_by_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) 
 }
 
 template <class Real>
-constexpr int kMostNarrowColumns = 3 * kLanes<Real>;
+constexpr int kShortRow = 3 * kLanes<Real>;
 
-// Short rows would leave lanes idle, so here vectors run across the ends of rows: a strip of
-// kLanes rows is exactly `columns` full vectors.
+// Short rows would leave lanes idle, so here a vector continues into the next row. A strip of
+// kLanes rows is then exactly `columns` full vectors.
 template <class Metric>
-void fill_narrow(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
+void fill_short_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
   using Real = typename Metric::Real;
   constexpr int kStripRows = kLanes<Real>;
   const int64_t rows = job.values.size[1];
@@ -67,8 +68,8 @@ void fill_narrow(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
   const int64_t strips = ceil_div(rows, kStripRows);
 
   // For each vector of a strip: the column that it starts in, and each lane's row.
-  int start_column[kMostNarrowColumns<Real>];
-  LaneIndices<Real> lane_rows[kMostNarrowColumns<Real>];
+  int start_column[kShortRow<Real>];
+  LaneIndices<Real> lane_rows[kShortRow<Real>];
   for (int vector = 0, row = 0, column = 0; vector < columns; ++vector) {
     start_column[vector] = column;
     for (int lane = 0; lane < kLanes<Real>; ++lane) {
@@ -84,7 +85,7 @@ void fill_narrow(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) {
   cpu.parallel_for(job.values.size[0] * strips, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;
     const Results<Real> values(job.values);
-    BoxTile<Metric, kMostNarrowColumns<Real>> cycle;  // the columns, and then the first ones again
+    BoxTile<Metric, kShortRow<Real>> cycle;  // the columns, and then the first ones again
     for (int64_t batch = begin / strips; batch * strips < end; ++batch) {
       cycle.prepare(metric, job.boxes2[batch], 0, columns);
       for (int f = 0; f < Metric::kFields; ++f) {
@@ -116,8 +117,8 @@ void run(Cpu cpu, const PairwiseIou& job) {
   visit_metric(job.options, [&]<class Metric>(const Metric& metric) {
     using Real = typename Metric::Real;
     const int64_t columns = job.values.size[2];
-    const bool narrow = columns < kMostNarrowColumns<Real> && columns % kLanes<Real> != 0;
-    if (narrow && job.values.size[1] >= kTileRows) return fill_narrow(cpu, job, metric);
+    const bool is_short = columns < kShortRow<Real> && columns % kLanes<Real> != 0;
+    if (is_short && job.values.size[1] >= kTileRows) return fill_short_rows(cpu, job, metric);
     fill_by_rows(cpu, job, metric);
   });
 }

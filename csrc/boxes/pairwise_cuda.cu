@@ -1,8 +1,8 @@
-// The pairwise matrix in CUDA.
+// Compares every box of one set with every box of another, in CUDA.
 //
-// A block prepares its tile's boxes once. Each thread then keeps kWidth adjacent columns in
-// registers and walks down the rows. A tile of short rows spans the matrix, so that a warp still
-// writes one unbroken run of memory.
+// A block takes a tile of the matrix, and prepares its boxes once, in shared memory. Each thread
+// keeps kWidth adjacent columns in registers and walks down the rows (register tiling). Where rows
+// are short, a tile holds whole ones, so that a warp still writes adjacent addresses (coalescing).
 #include <cstdint>
 
 #include "boxes/cuda_tile.h"

@@ -1,13 +1,13 @@
 // IoU and IoF of rotated boxes, as a metric with the same steps as AxisAlignedIou.
 //
 // The geometry is done in double whatever the dtype. Rotating an offset in float would move a thin
-// box by a noticeable share of its width.
+// box by a noticeable fraction of its width.
 #pragma once
 
+#include "boxes/gradient_ratio.h"
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
 #include "boxes/rectangles.h"
-#include "boxes/slope.h"
 #include "core/in_double.h"
 
 namespace warpbox {
@@ -25,31 +25,33 @@ class RotatedIou {
 
   WARPBOX_INLINE explicit RotatedIou(const IouOptions& options)
       : eps_(options.eps),
-        anchor_to_centre_(options.format == BoxFormat::kXywhr ? 0.5 : 0),
+        to_centre_(options.format == BoxFormat::kXywhr ? 0.5 : 0),
         over_first_(options.kind == IouKind::kIof),
         exchanged_(options.exchanged) {}
 
   template <class V>
   WARPBOX_INLINE Box<V> prepare(const Coordinates<V>& stored) const {
-    // Each of the two as the sum of two Reals.
-    const Array<V, 2> rough =
+    // A Box may hold only floats, so the cosine and the sine each have a high and a low part: the
+    // double-double technique (Dekker, Numerische Mathematik 18, 1971).
+    const Array<V, 2> high =
         in_double<2>(Array<V, 1>{stored[kAngle]},
                      [](const auto& angle) WARPBOX_INLINE_LAMBDA { return cos_and_sin(angle[0]); });
-    Array<V, 2> rest{};
+    Array<V, 2> low{};
     if constexpr (sizeof(Real) < sizeof(double)) {
-      rest = in_double<2>(Array<V, 3>{stored[kAngle], rough[0], rough[1]},
-                          [](const auto& given) WARPBOX_INLINE_LAMBDA {
-                            auto exact = cos_and_sin(given[0]);
-                            exact[0] -= given[1];
-                            exact[1] -= given[2];
-                            return exact;
-                          });
+      low = in_double<2>(Array<V, 3>{stored[kAngle], high[0], high[1]},
+                         [](const auto& given) WARPBOX_INLINE_LAMBDA {
+                           auto exact = cos_and_sin(given[0]);
+                           exact[0] -= given[1];
+                           exact[1] -= given[2];
+                           return exact;
+                         });
     }
-    // NaN if any coordinate is not finite. It reaches the result through the area.
-    const V poison = stored[0] * 0 + stored[1] * 0 + stored[2] * 0 + stored[3] * 0 + stored[4] * 0;
-    const auto size = [&](V given) { return max(given, V{}) + poison; };
+    V nan{};  // It reaches the result through the area.
+    WARPBOX_UNROLL
+    for (int c = 0; c < kCoordinates; ++c) nan += nan_unless_finite(stored[c]);
+    const auto size = [&](V given) { return max(given, V{}) + nan; };
     return {stored[0], stored[1], size(stored[2]), size(stored[3]),
-            rough[0],  rough[1],  rest[0],         rest[1]};
+            high[0],   high[1],   low[0],          low[1]};
   }
 
   // A gradient's Box has the stored coordinates' gradients in its first fields.
@@ -78,7 +80,7 @@ class RotatedIou {
           const Rectangle<D> first = rectangle(both, 0);
           const Rectangle<D> second = rectangle(both, kFields);
           const Terms<D> t = terms(first, second);
-          const D per_base = slope(both[2 * kFields], t.base + eps_);
+          const D per_base = gradient_ratio(both[2 * kFields], t.base + eps_);
           const D grad_base = -per_base * t.iou;
           const D grad_intersection = over_first_ ? per_base : per_base - grad_base;
           Array<D, 2 * kCoordinates> result;
@@ -97,7 +99,7 @@ class RotatedIou {
     return result;
   }
 
-  // The rest serves the loss of an inverted prediction: see aligned.h.
+  // The next five functions serve the penalty for an inverted prediction: see aligned.h.
   template <class V>
   WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
     return stored[kSize + axis];
@@ -114,26 +116,26 @@ class RotatedIou {
     grad[kSize + axis] += signed_size(stored, axis) < 0 ? grad_size : V{};
   }
 
-  // The mean of the target's sides, which no angle changes.
+  // What an inversion is measured against: the mean of the target's sides.
   template <class V>
-  WARPBOX_INLINE V extent(const Box<V>& /*a*/, const Box<V>& b, int /*axis*/) const {
+  WARPBOX_INLINE V yardstick(const Box<V>& /*a*/, const Box<V>& b, int /*axis*/) const {
     return (b[kSize] + b[kSize + 1]) * 0.5F + static_cast<Real>(eps_);
   }
 
   template <class V>
-  WARPBOX_INLINE void extent_backward(const Box<V>& /*a*/, const Box<V>& /*b*/, int /*axis*/,
-                                      V grad, Pair<Box<V>>& grads) const {
+  WARPBOX_INLINE void yardstick_backward(const Box<V>& /*a*/, const Box<V>& /*b*/, int /*axis*/,
+                                         V grad, Pair<Box<V>>& grads) const {
     grads.second[kSize] += grad * 0.5F;
     grads.second[kSize + 1] += grad * 0.5F;
   }
 
  private:
-  // A Box has the stored point and sizes, and then the cosine and the sine in two parts.
+  // A Box has the position, the sizes, the high parts of cosine and sine, and their low parts.
   static constexpr int kSize = 2;
   static constexpr int kAngle = 4;
   static constexpr int kJoined = 2 * kFields + 1;
 
-  // Both boxes, in the caller's order, and one more number.
+  // The one array that `in_double` takes: both boxes, in the caller's order, and one more number.
   template <class V>
   WARPBOX_INLINE Array<V, kJoined> joined(const Box<V>& a, const Box<V>& b, V extra) const {
     Array<V, kJoined> both;
@@ -151,8 +153,8 @@ class RotatedIou {
     const D* box = &both[first];
     const D cos = box[kAngle] + box[kAngle + 2];
     const D sin = box[kAngle + 1] + box[kAngle + 3];
-    const D across = box[kSize] * anchor_to_centre_;
-    const D down = box[kSize + 1] * anchor_to_centre_;
+    const D across = box[kSize] * to_centre_;
+    const D down = box[kSize + 1] * to_centre_;
     return {{box[0], box[1]},
             {across * cos + down * sin, down * cos - across * sin},
             {box[kSize] / 2, box[kSize + 1] / 2},
@@ -176,31 +178,32 @@ class RotatedIou {
       intersection =
           gap < 0 ? clamp(relative.intersection(), D{}, min(first.area(), second.area())) : D{};
     }
-    const D base = over_first_ ? first.area() + second.area() * 0
+    const D base = over_first_ ? first.area() + nan_unless_finite(second.area())
                                : first.area() + second.area() - intersection;
     return {gap <= 0, base, ratio(intersection, base + eps_)};
   }
 
+  // From the gradients of the intersection and of `own`'s area to those of its five coordinates.
   template <class D>
   WARPBOX_INLINE void box_gradient(const Rectangle<D>& own, const Rectangle<D>& other, const D* box,
                                    bool near, D grad_intersection, D grad_area, D* grad) const {
-    typename RelativeRectangle<D>::Slopes slopes{};
-    if (near) slopes = RelativeRectangle<D>(own, other).slopes();
-    const D shift[2] = {grad_intersection * slopes.shift[0], grad_intersection * slopes.shift[1]};
+    typename RelativeRectangle<D>::Derivatives by{};
+    if (near) by = RelativeRectangle<D>(own, other).derivatives();
+    const D shift[2] = {grad_intersection * by.shift[0], grad_intersection * by.shift[1]};
     grad[0] = shift[0] * own.cos + shift[1] * own.sin;
     grad[1] = shift[1] * own.cos - shift[0] * own.sin;
-    // Where the stored point is a corner, the sizes and the angle also move the centre.
+    // Where the position is a corner, the sizes and the angle also move the centre.
     WARPBOX_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const D grad_size = grad_intersection * slopes.size[i] + grad_area * 2 * own.half[1 - i];
-      grad[kSize + i] = grad_size + shift[i] * anchor_to_centre_;
+      const D grad_size = grad_intersection * by.size[i] + grad_area * 2 * own.half[1 - i];
+      grad[kSize + i] = grad_size + shift[i] * to_centre_;
     }
-    const D swing = (shift[0] * box[kSize + 1] - shift[1] * box[kSize]) * anchor_to_centre_;
-    grad[kAngle] = (grad_intersection * slopes.turn + swing) * kRadiansPerDegree;
+    const D swing = (shift[0] * box[kSize + 1] - shift[1] * box[kSize]) * to_centre_;
+    grad[kAngle] = (grad_intersection * by.turn + swing) * kRadiansPerDegree;
   }
 
   double eps_;
-  double anchor_to_centre_;  // as a share of the sizes
+  double to_centre_;  // as a fraction of the sizes
   bool over_first_;
   bool exchanged_;
 };

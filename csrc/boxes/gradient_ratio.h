@@ -1,4 +1,3 @@
-// The quotients that gradients are made of.
 #pragma once
 
 #include <type_traits>
@@ -7,10 +6,10 @@
 
 namespace warpbox {
 
-// The gradient of a quotient's dividend. It is 0 for a divisor so near to 0 that the result, or a
-// sum of many, could overflow: the infinity would then meet a side of 0 and give NaN.
+// grad / divisor, but 0 for a divisor so near to 0 that the result, or a sum of many, could
+// overflow. That infinity would later be multiplied by a side of 0, and give NaN.
 template <class V>
-WARPBOX_INLINE V slope(V grad, V divisor) {
+WARPBOX_INLINE V gradient_ratio(V grad, V divisor) {
   using Real = ScalarOf<V>;
   constexpr auto kLeastDivisor = static_cast<Real>(std::is_same_v<Real, float> ? 1e-30 : 1e-290);
   if constexpr (std::is_floating_point_v<V>) {

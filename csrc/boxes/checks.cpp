@@ -1,0 +1,38 @@
+#include "boxes/checks.h"
+
+namespace warpbox {
+
+BoxFormat parse_format(const Checks& checks, std::string_view fmt) {
+  if (fmt == "xyxyxyxy") {
+    checks.fail_value("fmt", "describe a rectangle (convert with torchvision.ops.box_convert)",
+                      "'xyxyxyxy'");
+  }
+  return checks.one_of<BoxFormat>("fmt", fmt,
+                                  {{"xyxy", BoxFormat::kXyxy},
+                                   {"xywh", BoxFormat::kXywh},
+                                   {"cxcywh", BoxFormat::kCxcywh},
+                                   {"xywhr", BoxFormat::kXywhr},
+                                   {"cxcywhr", BoxFormat::kCxcywhr}});
+}
+
+void check_boxes(const Checks& checks, const char* name, const Tensor& boxes, BoxFormat format,
+                 bool sets) {
+  const char* pattern = sets ? "[..., boxes, coordinates]" : "[..., coordinates]";
+  checks.numeric(name, boxes);
+  checks.least_rank(name, boxes, pattern, sets ? 2 : 1);
+  if (!is_rotated(format) && TORCH_GUARD_OR_FALSE(boxes.sym_size(-1).sym_eq(5))) {
+    checks.fail(name, "have 4 coordinates, as fmt is not a rotated one",
+                c10::str(boxes.sym_sizes(),
+                         ". If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. If it is a "
+                         "score or a label, pass ",
+                         name, "[..., :4]"));
+  }
+  checks.size(name, boxes, pattern, -1, is_rotated(format) ? 5 : 4);
+}
+
+at::ScalarType box_precision(const Tensor& boxes) {
+  const bool wide_integers = !boxes.is_floating_point() && boxes.element_size() >= 4;
+  return wide_integers ? at::kDouble : real_type({boxes});
+}
+
+}  // namespace warpbox
