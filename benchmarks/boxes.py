@@ -32,6 +32,17 @@ def with_score(boxes: Tensor) -> Tensor:
     return torch.cat([boxes, boxes[:, :1]], 1)[:, :4]
 
 
+def area(count: int, backward: bool = False) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        boxes = random_boxes(count, device).requires_grad_(backward)
+        return Contest(
+            with_backward(warpbox.box_area, boxes),
+            eager_and_compiled("torchvision", ops.box_area, boxes),
+        )
+
+    return Case(f"box_area {count:,}{' with backward' * backward}", prepare)
+
+
 def pairwise(
     kind: str, rows: int, columns: int, target: float | None = None, backward: bool = False
 ) -> Case:
@@ -49,6 +60,24 @@ def pairwise(
 
     name = f"box_iou {kind} {rows:,} × {columns:,}{' with backward' * backward}"
     return Case(name, prepare, target, small=rows * columns < 10**5)
+
+
+def centred_pairwise(count: int) -> Case:
+    """The matrix from which DETR's matcher starts."""
+
+    def converted(first: Tensor, second: Tensor) -> Tensor:
+        corners = (ops.box_convert(boxes, "cxcywh", "xyxy") for boxes in (first, second))
+        values: Tensor = ops.generalized_box_iou(*corners)
+        return values
+
+    def prepare(device: torch.device) -> Contest:
+        boxes = [ops.box_convert(random_boxes(count, device), "xyxy", "cxcywh") for _ in range(2)]
+        return Contest(
+            with_backward(warpbox.box_iou, *boxes, "cxcywh", "giou"),
+            eager_and_compiled("torchvision", converted, *boxes),
+        )
+
+    return Case(f"box_iou giou {count:,} × {count:,}, cxcywh", prepare)
 
 
 def loss_step(
@@ -128,6 +157,9 @@ def rotated(density: str, count: int, target: float | None = None, backward: boo
 
 
 CASES = [
+    area(200_000),
+    area(200_000, backward=True),
+    centred_pairwise(2000),
     *(pairwise(kind, 2000, 2000, 8) for kind in ("iou", "iof", "giou", "diou", "ciou")),
     pairwise("iou", 100, 200_000, 6),
     pairwise("iou", 200_000, 100),

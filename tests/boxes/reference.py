@@ -33,6 +33,11 @@ def signed_size(boxes, fmt):
     return boxes[..., 2:] - boxes[..., :2] if fmt == "xyxy" else boxes[..., 2:]
 
 
+def box_area(boxes, fmt="xyxy"):
+    width, height = positive_part(signed_size(boxes[..., :4], fmt)).unbind(-1)
+    return width * height
+
+
 def corners(boxes, fmt, to_middle=False):
     """An inverted side lies at its first coordinate, or else at its middle."""
     first, second = boxes[..., :2], boxes[..., 2:]

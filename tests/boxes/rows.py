@@ -33,6 +33,30 @@ def loss_row(variant, arguments, source=reference, weighted=False, **fields):
 
 
 ROWS = [
+    Row(
+        "box_area",
+        "corners",
+        lambda n: {"boxes": partly_inverted(random_boxes(n, 2))},
+        reference.box_area,
+        differentiable=("boxes",),
+        result_dtype=widened,
+        bad=(
+            Bad(
+                lambda a: {"boxes": a["boxes"][..., :3]},
+                "boxes must have shape [..., coordinates] with 4 in dimension -1",
+            ),
+            Bad(lambda a: {"boxes": a["boxes"] > 0}, "boxes must be of an integer type, float16"),
+            Bad(lambda _: {"fmt": "yxyx"}, "fmt must be one of 'xyxy', 'xywh', 'cxcywh'"),
+        ),
+    ),
+    Row(
+        "box_area",
+        "rotated",
+        lambda n: {"boxes": random_rotated(n), "fmt": "cxcywhr"},
+        reference.box_area,
+        differentiable=("boxes",),
+        result_dtype=widened,
+    ),
     iou_row(
         "pairwise",
         lambda n: {"boxes1": random_boxes(n), "boxes2": random_boxes(n + 2), "kind": "ciou"},

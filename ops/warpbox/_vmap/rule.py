@@ -9,19 +9,20 @@ ops = torch.ops.warpbox
 Rule = Callable[..., Any]
 
 
-def rule(name: str, as_given: Sequence[str] = ()) -> Callable[[Rule], Rule]:
+def rule(
+    name: str, as_given: Sequence[str] = (), broadcasts: bool = False
+) -> Callable[[Rule], Rule]:
     """Registers a rule that gets every argument by name, each tensor with the mapped dim first.
 
     A tensor that is not mapped is expanded to have that dimension, unless `as_given` names it.
+    If the operator `broadcasts`, it has size 1 there, so that its gradient is stored only once.
     A rule that cannot take the operator's arguments fails here, at import.
     """
     parameters = getattr(ops, name).default._schema.arguments
     defaults = {parameter.name: parameter.default_value for parameter in parameters}
 
     def register(function: Rule) -> Rule:
-        by_position = inspect.getfullargspec(function).varargs is not None
-        if not by_position:
-            inspect.signature(function).bind(**defaults)
+        inspect.signature(function).bind(**defaults)
 
         def batched(info: Any, dims: Sequence[Any], *given: Any) -> tuple[Any, Any]:
             arguments = dict(defaults)
@@ -29,9 +30,9 @@ def rule(name: str, as_given: Sequence[str] = ()) -> Callable[[Rule], Rule]:
                 if isinstance(value, Tensor) and dim is not None:
                     value = value.movedim(dim, 0)
                 elif isinstance(value, Tensor) and key not in as_given:
-                    value = value.expand(info.batch_size, *value.shape)
+                    value = value.expand(1 if broadcasts else info.batch_size, *value.shape)
                 arguments[key] = value
-            result = function(*arguments.values()) if by_position else function(**arguments)
+            result = function(**arguments)
             if isinstance(result, Tensor):
                 return result, 0
             return tuple(result), tuple(None if part is None else 0 for part in result)
