@@ -5,7 +5,7 @@
 // inverted and s is a length that the metric chooses, its `yardstick`.
 #pragma once
 
-#include "boxes/gradient_ratio.h"
+#include "boxes/arithmetic.h"
 #include "boxes/jobs.h"
 #include "boxes/metric.h"
 

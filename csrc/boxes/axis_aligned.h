@@ -8,7 +8,7 @@
 // holds gradients. V is a number in a CUDA thread, and a SIMD vector of numbers on the CPU.
 #pragma once
 
-#include "boxes/gradient_ratio.h"
+#include "boxes/arithmetic.h"
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
 #include "core/array.h"

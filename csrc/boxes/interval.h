@@ -2,6 +2,7 @@
 // and a size. An inverted interval (one of negative size) is empty and lies at its first number.
 #pragma once
 
+#include "boxes/arithmetic.h"
 #include "boxes/format.h"
 #include "core/math.h"
 
@@ -67,7 +68,7 @@ struct CornerIntervals {
 class SizedIntervals {
  public:
   WARPBOX_INLINE explicit SizedIntervals(BoxFormat format)
-      : to_low_(format == BoxFormat::kCxcywh ? -0.5F : 0) {}
+      : centred_(format == BoxFormat::kCxcywh), to_low_(centred_ ? -0.5F : 0) {}
 
   WARPBOX_INLINE float to_middle() const { return to_low_ + 0.5F; }
 
@@ -103,16 +104,21 @@ class SizedIntervals {
   template <class V>
   WARPBOX_INLINE Relation<V> relation(Pair<V> a, Pair<V> b) const {
     const V distance = a.first - b.first;
-    const V excess = a.second - b.second;
-    const V low_offset = multiply_add(excess, splat<V>(to_low_), distance);
-    const V high_offset = multiply_add(excess, splat<V>(to_low_ + 1), distance);
-    const Pair<V> across{a.second + low_offset, b.second - low_offset};
-    return {min(min(a.second, b.second), min(across.first, across.second)),
-            max(max(a.second, b.second), max(across.first, across.second)), low_offset,
-            high_offset};
+    V least, greatest;  // of the two spans from one interval's low end to the other's high end
+    if (centred_) {
+      least = multiply_add(a.second + b.second, splat<V>(0.5F), -absolute(distance));
+      greatest = multiply_add(a.second + b.second, splat<V>(0.5F), absolute(distance));
+    } else {
+      least = min(a.second + distance, b.second - distance);
+      greatest = max(a.second + distance, b.second - distance);
+    }
+    return {min(min(a.second, b.second), least), max(max(a.second, b.second), greatest),
+            multiply_add(a.second - b.second, splat<V>(to_low_), distance),
+            multiply_add(a.second - b.second, splat<V>(to_low_ + 1), distance)};
   }
 
  private:
+  bool centred_;
   float to_low_;  // from the position to the low end, as a fraction of the size
 };
 

@@ -4,6 +4,7 @@
 
 #include <numbers>
 
+#include "boxes/arithmetic.h"
 #include "core/array.h"
 #include "core/math.h"
 
@@ -14,11 +15,6 @@ constexpr double kRadiansPerDegree = std::numbers::pi / 180;
 template <class D>
 WARPBOX_INLINE D clamp(D value, D low, D high) {
   return min(max(value, low), high);
-}
-
-template <class D>
-WARPBOX_INLINE D absolute(D value) {
-  return max(value, -value);
 }
 
 // Magic-number rounding: a double near 1.5 · 2⁵² has no bits left for a fraction.

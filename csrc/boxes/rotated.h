@@ -4,7 +4,7 @@
 // box by a noticeable fraction of its width.
 #pragma once
 
-#include "boxes/gradient_ratio.h"
+#include "boxes/arithmetic.h"
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
 #include "boxes/rectangles.h"
