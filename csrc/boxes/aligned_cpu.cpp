@@ -93,14 +93,14 @@ void forward(Cpu cpu, const AlignedIou& job, const Metric& metric) {
 
   for_each_chunk(cpu, job.pairs.count(), [&](int64_t index, int64_t first, int count) {
     const Chunk<Metric> chunk(job.pairs, first, count);
-    const Results<Real> terms(job.terms);
+    const MutableView<1> terms = job.terms;
     Vector<Real> sum{};
     for (int pair = 0; pair < count; pair += kLanes<Real>) {
       const auto term = aligned_term(metric, job.pairs, chunk.lanes(pair, count - pair));
       if (job.sum) {
         sum += keep_first(term, count - pair);
       } else {
-        terms.store(first + pair, term, count - pair);
+        store_results(terms, first + pair, term, count - pair);
       }
     }
     if (job.sum) chunk_sums[index] = sum_lanes(sum);
@@ -146,13 +146,10 @@ template <class Metric, class Real = typename Metric::Real>
   }
 }
 
-template <class Metric>
+template <class Metric, class Real = typename Metric::Real>
 void backward_of_each(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
-  using Real = typename Metric::Real;
   for_each_chunk(cpu, job.pairs.count(), [&](int64_t /*chunk*/, int64_t first, int count) {
-    const auto place = [&](const auto& grad) {
-      return grad ? grad.template at<Real>(first) : nullptr;
-    };
+    const auto place = [&](MutableView<2> grad) { return grad ? grad.at<Real>(first) : nullptr; };
     differentiate_chunk(job, metric, first, count,
                         {place(job.grad_boxes1), place(job.grad_boxes2), place(job.grad_weight)});
   });

@@ -34,7 +34,7 @@ void backward(const BoxAreaBackward& job, int64_t begin, int64_t end) {
 
 void run(Cpu cpu, const BoxArea& job) {
   cpu.parallel_for(job.boxes.size[0], kBoxesPerThread, [&](int64_t begin, int64_t end) {
-    visit_area_types(job.areas.dtype, job.format, [&]<class Real, int kCoordinates>() {
+    visit_area_types(job.areas.dtype, job.format, [&]<class Real, int kCoordinates> {
       forward<Real, kCoordinates>(job, begin, end);
     });
   });
@@ -42,7 +42,7 @@ void run(Cpu cpu, const BoxArea& job) {
 
 void run(Cpu cpu, const BoxAreaBackward& job) {
   cpu.parallel_for(job.boxes.size[0], kBoxesPerThread, [&](int64_t begin, int64_t end) {
-    visit_area_types(job.grad_boxes.dtype, job.format, [&]<class Real, int kCoordinates>() {
+    visit_area_types(job.grad_boxes.dtype, job.format, [&]<class Real, int kCoordinates> {
       backward<Real, kCoordinates>(job, begin, end);
     });
   });

@@ -30,7 +30,7 @@ WARPBOX_KERNEL area_backward_kernel(const BoxAreaBackward job) {
 
 void run(Cuda cuda, const BoxArea& job) {
   const int64_t blocks = ceil_div(job.boxes.size[0], kBlockThreads);
-  visit_area_types(job.areas.dtype, job.format, [&]<class Real, int kCoordinates>() {
+  visit_area_types(job.areas.dtype, job.format, [&]<class Real, int kCoordinates> {
     launch(area_kernel<Real, kCoordinates>, blocks, kBlockThreads, /*shared_bytes=*/0, cuda.stream,
            job);
   });
@@ -38,7 +38,7 @@ void run(Cuda cuda, const BoxArea& job) {
 
 void run(Cuda cuda, const BoxAreaBackward& job) {
   const int64_t blocks = ceil_div(job.boxes.size[0], kBlockThreads);
-  visit_area_types(job.grad_boxes.dtype, job.format, [&]<class Real, int kCoordinates>() {
+  visit_area_types(job.grad_boxes.dtype, job.format, [&]<class Real, int kCoordinates> {
     launch(area_backward_kernel<Real, kCoordinates>, blocks, kBlockThreads, /*shared_bytes=*/0,
            cuda.stream, job);
   });

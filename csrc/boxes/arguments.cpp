@@ -32,17 +32,12 @@ BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second
     checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes",
                       c10::str("'", words.kind, "'"));
   }
-  for (const auto& [name, boxes] : {first, second}) {
-    check_boxes(checks, name, *boxes, options.format, sets);
-    if (box_precision(*boxes) == at::kDouble) {
-      precision = at::kDouble;
-      options.precision = DType::kDouble;
-    }
-    if (boxes->scalar_type() == at::kDouble) {
-      result_type = at::kDouble;
-      options.result = DType::kDouble;
-    }
-  }
+  check_boxes(checks, first.name, *first.tensor, options.format, sets);
+  check_boxes(checks, second.name, *second.tensor, options.format, sets);
+  precision = c10::promoteTypes(box_precision(*first.tensor), box_precision(*second.tensor));
+  result_type = real_type({*first.tensor, *second.tensor});
+  options.precision = precision == at::kDouble ? DType::kDouble : DType::kFloat;
+  options.result = result_type == at::kDouble ? DType::kDouble : DType::kFloat;
   batch = checks.broadcast(second.name, *second.tensor, sets ? 2 : 1);
 }
 

@@ -32,8 +32,8 @@ struct BoxArguments {
 
   Checks checks;
   IouOptions options;
-  at::ScalarType precision = at::kFloat;  // in which to compute
-  at::ScalarType result_type = at::kFloat;
+  at::ScalarType precision;  // in which to compute
+  at::ScalarType result_type;
   Shape batch;
 
  private:

@@ -136,20 +136,11 @@ class AxisAlignedIou {
     for (int axis = 0; axis < 2; ++axis) {
       const Relation<V>& ends = t.relation[axis];
       const V grad_overlap = ends.overlap < 0 ? V{} : grad_intersection * t.overlap[1 - axis];
-      const int low = kLow + axis;
-      const int high = kHigh + axis;
       const Pair<V> lows = split_gradient(ends.low_offset, grad_overlap, grad_hull[axis]);
       const Pair<V> highs = split_gradient(ends.high_offset, grad_hull[axis], grad_overlap);
-      grad_a[low] = -lows.first;
-      grad_b[low] = -lows.second;
-      grad_a[high] = highs.first;
-      grad_b[high] = highs.second;
-      if constexpr (kUsesDistance) {
-        grad_a[low] += grad_offset[axis];
-        grad_a[high] += grad_offset[axis];
-        grad_b[low] -= grad_offset[axis];
-        grad_b[high] -= grad_offset[axis];
-      }
+      const V pull = grad_offset[axis];
+      set_along(grad_a, axis, {pull - lows.first, highs.first + pull});
+      set_along(grad_b, axis, {-lows.second - pull, highs.second - pull});
     }
     return {grad_a, grad_b};
   }

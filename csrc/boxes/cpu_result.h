@@ -8,23 +8,15 @@
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
-template <class Real>
-class Results {
- public:
-  template <int kRank>
-  WARPBOX_INLINE explicit Results(const MutableView<kRank>& view)
-      : data_(view.data), is_float_(view.dtype == DType::kFloat) {}
-
-  WARPBOX_INLINE void store(int64_t first, Vector<Real> values, int64_t count) const {
-    if constexpr (sizeof(Real) > sizeof(float)) {
-      if (is_float_) return store_narrowed(static_cast<float*>(data_) + first, values, count);
-    }
-    store_lanes(static_cast<Real*>(data_) + first, values, count);
+// Give it a local copy of the view, which the compiler knows that no store changes.
+template <int kRank, class V>
+WARPBOX_INLINE void store_results(const MutableView<kRank>& view, int64_t first, V values,
+                                  int count) {
+  if constexpr (sizeof(ScalarOf<V>) > sizeof(float)) {
+    if (view.dtype == DType::kFloat)
+      return store_narrowed(view.template at<float>() + first, values, count);
   }
-
- private:
-  void* data_;
-  bool is_float_;
-};
+  store_lanes(view.template at<ScalarOf<V>>() + first, values, count);
+}
 
 }  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

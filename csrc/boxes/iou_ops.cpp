@@ -47,12 +47,14 @@ struct Gradient {
 // One pass serves all the operands that are not broadcast. A broadcast one has a pass of its own,
 // with the batch in an order that lets the kernel sum its gradient without storing the terms.
 template <size_t kCount, class Pass>
-void fill_gradients(const Shape& shape, const Gradient (&gradients)[kCount], const Pass& pass) {
+void fill_gradients(const Shape& shape, bool no_pairs, const Gradient (&gradients)[kCount],
+                    const Pass& pass) {
   FlatBatch batch(shape);
   std::array<Tensor, kCount> together;
   for (size_t place = 0; place < kCount; ++place) {
     const auto& [tensor, trailing] = gradients[place];
-    if (!tensor.defined()) continue;
+    if (tensor.defined() && no_pairs) tensor.zero_();
+    if (!tensor.defined() || no_pairs) continue;
     if (c10::multiply_integers(tensor.sizes().slice(0, tensor.dim() - trailing)) == batch.size()) {
       together[place] = tensor;
       continue;
@@ -63,13 +65,6 @@ void fill_gradients(const Shape& shape, const Gradient (&gradients)[kCount], con
     pass(reordered, alone);
   }
   if (std::ranges::any_of(together, &Tensor::defined)) pass(batch, together);
-}
-
-// The gradients where there are no pairs.
-void set_to_zero(std::initializer_list<Tensor> gradients) {
-  for (const Tensor& gradient : gradients) {
-    if (gradient.defined()) gradient.zero_();
-  }
 }
 
 std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& grad, const Tensor& boxes1,
@@ -85,22 +80,24 @@ std::tuple<Tensor, Tensor> box_iou_backward(const Tensor& grad, const Tensor& bo
   Tensor grad2 = args.gradient_for(boxes2, needed[1]);
   if (grad.is_meta()) return {grad1, grad2};
 
-  if (grad.numel() == 0) {
-    set_to_zero({grad1, grad2});
-  } else if (aligned) {
-    fill_gradients(args.batch, {{grad1, 1}, {grad2, 1}}, [&](FlatBatch& batch, const auto& now) {
-      execute(grad.device(),
-              AlignedIouBackward{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
-                                 batch.view<1>(grad),
-                                 merged_view<2>(now[0]),
-                                 merged_view<2>(now[1])});
-    });
+  const bool no_pairs = grad.numel() == 0;
+  if (aligned) {
+    fill_gradients(
+        args.batch, no_pairs, {{grad1, 1}, {grad2, 1}}, [&](FlatBatch& batch, const auto& now) {
+          execute(grad.device(),
+                  AlignedIouBackward{{args.options, batch.view<2>(boxes1), batch.view<2>(boxes2)},
+                                     batch.view<1>(grad),
+                                     merged_view<2>(now[0]),
+                                     merged_view<2>(now[1])});
+        });
   } else {
-    fill_gradients(args.batch, {{grad1, 2}, {grad2, 2}}, [&](FlatBatch& batch, const auto& now) {
-      execute(grad.device(), PairwiseIouBackward{args.options, batch.view<3>(boxes1),
+    fill_gradients(args.batch, no_pairs, {{grad1, 2}, {grad2, 2}},
+                   [&](FlatBatch& batch, const auto& now) {
+                     execute(grad.device(),
+                             PairwiseIouBackward{args.options, batch.view<3>(boxes1),
                                                  batch.view<3>(boxes2), batch.view<3>(grad),
                                                  merged_view<3>(now[0]), merged_view<3>(now[1])});
-    });
+                   });
   }
   return {grad1, grad2};
 }
@@ -179,19 +176,13 @@ std::tuple<Tensor, Tensor, Tensor> box_iou_loss_backward(
   Tensor grad_weight = args.gradient_for(args.weight, needed[2]);
   if (grad.is_meta()) return {grad_pred, grad_target, grad_weight};
 
-  if (FlatBatch(args.batch).size() == 0) {
-    set_to_zero({grad_pred, grad_target, grad_weight});
-  } else {
-    fill_gradients(args.batch, {{grad_pred, 1}, {grad_target, 1}, {grad_weight, 0}},
-                   [&](FlatBatch& batch, const auto& now) {
-                     const MutableView<1> weights = merged_view<1>(now[2]);
-                     execute(
-                         grad.device(),
-                         AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),
-                                            merged_view<2>(now[0]), merged_view<2>(now[1]),
-                                            weights.batched().transposed()});
-                   });
-  }
+  const auto pass = [&](FlatBatch& batch, const auto& now) {
+    execute(grad.device(), AlignedIouBackward{args.pairs(batch, pred, target), batch.view<1>(grad),
+                                              merged_view<2>(now[0]), merged_view<2>(now[1]),
+                                              merged_view<1>(now[2]).batched().transposed()});
+  };
+  const bool no_pairs = FlatBatch(args.batch).size() == 0;
+  fill_gradients(args.batch, no_pairs, {{grad_pred, 1}, {grad_target, 1}, {grad_weight, 0}}, pass);
   return {grad_pred, grad_target, grad_weight};
 }
 

@@ -106,16 +106,13 @@ void match(Cuda cuda, const MatchBoxes& job, const Metric& metric) {
   using Key = IouKey<typename Metric::Real>;
   const int64_t blocks =
       job.anchors.items.size[0] * ceil_div(job.anchors.items.size[1], kBlockThreads);
-  Key* keys = nullptr;
-  if (job.allow_low_quality) {
-    const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
-    keys = cuda.workspace->allocate<Key>(count);
+  const int64_t count = job.targets.items.size[0] * job.targets.items.size[1];
+  Key* keys = job.allow_low_quality ? cuda.workspace->allocate<Key>(count) : nullptr;
+  if (keys)
     launch(clear_kernel<Key>, ceil_div(count, kBlockThreads), kBlockThreads, 0, cuda.stream, keys,
            count);
-  }
   launch(best_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, keys);
-  if (job.allow_low_quality)
-    launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, keys);
+  if (keys) launch(rescue_kernel<Metric>, blocks, kBlockThreads, 0, cuda.stream, job, metric, keys);
 }
 
 }  // namespace

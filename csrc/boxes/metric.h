@@ -21,21 +21,18 @@ void visit_axis_aligned(const IouOptions& options, const Visitor& visitor) {
   visitor(AxisAlignedIou<kKind, SizedIntervals, Real>(options));
 }
 
-template <class Real, class Visitor>
-void visit_metric_of(const IouOptions& options, const Visitor& visitor) {
-  if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
-  switch (options.kind) {
-    case IouKind::kIou: return visit_axis_aligned<IouKind::kIou, Real>(options, visitor);
-    case IouKind::kIof: return visit_axis_aligned<IouKind::kIof, Real>(options, visitor);
-    case IouKind::kGiou: return visit_axis_aligned<IouKind::kGiou, Real>(options, visitor);
-    case IouKind::kDiou: return visit_axis_aligned<IouKind::kDiou, Real>(options, visitor);
-    case IouKind::kCiou: return visit_axis_aligned<IouKind::kCiou, Real>(options, visitor);
-  }
-}
-
 template <class Visitor>
 void visit_metric(const IouOptions& options, const Visitor& visitor) {
-  visit_real(options.precision, [&]<class Real>(Real) { visit_metric_of<Real>(options, visitor); });
+  visit_real(options.precision, [&]<class Real>(Real) {
+    if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
+    switch (options.kind) {
+      case IouKind::kIou: return visit_axis_aligned<IouKind::kIou, Real>(options, visitor);
+      case IouKind::kIof: return visit_axis_aligned<IouKind::kIof, Real>(options, visitor);
+      case IouKind::kGiou: return visit_axis_aligned<IouKind::kGiou, Real>(options, visitor);
+      case IouKind::kDiou: return visit_axis_aligned<IouKind::kDiou, Real>(options, visitor);
+      case IouKind::kCiou: return visit_axis_aligned<IouKind::kCiou, Real>(options, visitor);
+    }
+  });
 }
 
 }  // namespace warpbox

@@ -31,7 +31,7 @@ void fill_by_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) 
 
   cpu.parallel_for(tiles, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;  // A local copy cannot alias the stores.
-    const Results<Real> values(job.values);
+    const MutableView<3> values = job.values;
     BoxTile<Metric, kTileRows> row_boxes;
     BoxTile<Metric, kTileColumns> column_boxes;
     for (int64_t tile = begin; tile < end; ++tile) {
@@ -47,7 +47,8 @@ void fill_by_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metric) 
       for (int row = 0; row < height; ++row, out += columns) {
         const auto a = row_boxes.broadcast(row);
         for (int column = 0; column < width; column += kLanes<Real>) {
-          values.store(out + column, metric.value(a, column_boxes.lanes(column)), width - column);
+          store_results(values, out + column, metric.value(a, column_boxes.lanes(column)),
+                        width - column);
         }
       }
     }
@@ -84,7 +85,7 @@ void fill_short_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metri
   const int64_t grain = kPairsPerThread / kStripRows / columns;
   cpu.parallel_for(job.values.size[0] * strips, grain, [&](int64_t begin, int64_t end) {
     const Metric metric = shared_metric;
-    const Results<Real> values(job.values);
+    const MutableView<3> values = job.values;
     BoxTile<Metric, kShortRow<Real>> cycle;  // the columns, and then the first ones again
     for (int64_t batch = begin / strips; batch * strips < end; ++batch) {
       cycle.prepare(metric, job.boxes2[batch], 0, columns);
@@ -103,7 +104,7 @@ void fill_short_rows(Cpu cpu, const PairwiseIou& job, const Metric& shared_metri
           auto a = strip;
           WARPBOX_UNROLL
           for (int f = 0; f < Metric::kFields; ++f) a[f] = permute(strip[f], lane_rows[vector]);
-          values.store(out, metric.value(a, cycle.lanes(start_column[vector])), remaining);
+          store_results(values, out, metric.value(a, cycle.lanes(start_column[vector])), remaining);
           out += kLanes<Real>;
         }
       }

@@ -58,11 +58,8 @@ class RotatedIou {
   template <class V>
   WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored,
                                                  const Box<V>& grad) const {
-    Coordinates<V> result{grad[0], grad[1], grad[2], grad[3], grad[4]};
-    WARPBOX_UNROLL
-    for (int size = kSize; size < kSize + 2; ++size)
-      result[size] = stored[size] < 0 ? V{} : grad[size];
-    return result;
+    return {grad[0], grad[1], stored[2] < 0 ? V{} : grad[2], stored[3] < 0 ? V{} : grad[3],
+            grad[4]};
   }
 
   template <class V>
