@@ -1,6 +1,8 @@
-// Aligned values and losses on the CPU: one pair to a lane.
+// Compares each box with its counterpart on the CPU, for aligned values, losses and their
+// gradients. Threads take chunks of pairs, and each SIMD lane takes one pair at a time.
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 
 #include "boxes/aligned.h"
 #include "boxes/cpu_result.h"
@@ -11,44 +13,48 @@
 namespace warpbox {
 namespace {
 
-// Sums go chunk by chunk, so they do not depend on how threads share the chunks out.
+// Each chunk has a sum of its own, so the total does not depend on the number of threads.
 constexpr int kChunkPairs = 1024;
 constexpr int kChunksPerThread = 4;
 
-// A chunk of a batch as a plain view. Items that are not evenly spaced are gathered first.
+// A chunk of a batch of boxes (or of numbers, if kFields is 1), ready to load as vectors. Items of
+// another dtype or layout are copied first, so that the inner loops have no cases to tell apart.
 template <class Real, int kFields, int kRank = (kFields == 1 ? 1 : 2)>
 class Window {
  public:
   [[gnu::noinline]] Window(const Batch<kRank>& batch, int64_t first, int count) {
     if (!batch) return;
-    view = batch.run(first, count);
-    // A vector takes one number in all its lanes quickly, but not one box or a number to convert.
-    const bool slow = view.stride[0] == 0 && (kRank == 2 || view.dtype != kRealDType<Real>);
-    if (view.size[0] == count && !slow) return;
-    for (int64_t done = 0; done < count;) {
-      const View<kRank> run = batch.run(first + done, count - done);
-      gather(run, gathered_ + done * kFields);
-      done += run.size[0];
+    View<kRank> part = batch.evenly_spaced(first, count);
+    const bool loadable = kRank == 1 || (part.stride[0] == kFields && part.stride[kRank - 1] == 1);
+    if (loadable && part.size[0] == count && part.dtype == kRealDType<Real>) {
+      data_ = part.template at<Real>();
+      stride_ = part.stride[0];
+      return;
     }
-    if constexpr (kRank == 1) {
-      view = dense_view(gathered_, kRealDType<Real>, count);
-    } else {
-      view = dense_view(gathered_, kRealDType<Real>, count, kFields);
+    for (int64_t done = 0; done < count; done += part.size[0]) {
+      part = batch.evenly_spaced(first + done, count - done);
+      if constexpr (kRank == 1) {
+        read(part, 0, part.size[0], copy_ + done);
+      } else {
+        read_records<kFields>(part, 0, part.size[0], copy_ + done * kFields);
+      }
     }
+    data_ = copy_;
   }
 
-  View<kRank> view;
+  WARPBOX_INLINE auto lanes(int first, int count) const {
+    if constexpr (kRank == 1) {
+      return data_ ? load_strided(data_ + first * stride_, stride_, count) : splat<Vector<Real>>(1);
+    } else {
+      return count >= kLanes<Real> ? load_records<kFields>(data_ + first * kFields, kLanes<Real>)
+                                   : load_records<kFields>(data_ + first * kFields, count);
+    }
+  }
 
  private:
-  static void gather(const View<kRank>& run, Real* to) {
-    if constexpr (kRank == 1) {
-      read(run, 0, run.size[0], to);
-    } else {
-      read_records<kFields>(run, 0, run.size[0], to);
-    }
-  }
-
-  alignas(64) Real gathered_[kChunkPairs * kFields];
+  const Real* data_ = nullptr;  // An absent weight is 1.
+  int64_t stride_ = kFields;
+  alignas(64) Real copy_[kChunkPairs * kFields];
 };
 
 template <class Metric, class Real = typename Metric::Real>
@@ -59,10 +65,8 @@ class Chunk {
         boxes2_(pairs.boxes2, first, count),
         weight_(pairs.weight, first, count) {}
 
-  WARPBOX_INLINE AlignedPair<Metric, Vector<Real>> lanes(int first) const {
-    return {load_records<Metric::kCoordinates, Real>(boxes1_.view, first),
-            load_records<Metric::kCoordinates, Real>(boxes2_.view, first),
-            weight_.view ? load<Real>(weight_.view, first) : splat<Vector<Real>>(1)};
+  WARPBOX_INLINE AlignedPair<Metric, Vector<Real>> lanes(int first, int count) const {
+    return {boxes1_.lanes(first, count), boxes2_.lanes(first, count), weight_.lanes(first, count)};
   }
 
  private:
@@ -89,14 +93,14 @@ void forward(Cpu cpu, const AlignedIou& job, const Metric& metric) {
 
   for_each_chunk(cpu, job.pairs.count(), [&](int64_t index, int64_t first, int count) {
     const Chunk<Metric> chunk(job.pairs, first, count);
-    const Results<Real> terms(job.terms);
+    const MutableView<1> terms = job.terms;
     Vector<Real> sum{};
     for (int pair = 0; pair < count; pair += kLanes<Real>) {
-      const auto term = aligned_term(metric, job.pairs, chunk.lanes(pair));
+      const auto term = aligned_term(metric, job.pairs, chunk.lanes(pair, count - pair));
       if (job.sum) {
         sum += keep_first(term, count - pair);
       } else {
-        terms.store(first + pair, term, count - pair);
+        store_results(terms, first + pair, term, count - pair);
       }
     }
     if (job.sum) chunk_sums[index] = sum_lanes(sum);
@@ -122,9 +126,19 @@ template <class Metric, class Real = typename Metric::Real>
                                            int64_t first, int count, Destinations<Real> to) {
   const Chunk<Metric> chunk(job.pairs, first, count);
   const Window<Real, 1> grad_terms(job.grad_terms, first, count);
+  const auto gradients = [&](int pair) WARPBOX_INLINE_LAMBDA {
+    return aligned_term_backward(metric, job.pairs, chunk.lanes(pair, count - pair),
+                                 grad_terms.lanes(pair, count - pair));
+  };
+  // Training usually wants one gradient. In a loop of its own, the compiler drops the others.
+  if (std::is_same_v<Real, float> && !to.boxes2 && !to.weight) {
+    for (int pair = 0; pair < count; pair += kLanes<Real>) {
+      store_records(to.boxes1 + pair * Metric::kCoordinates, gradients(pair).first, count - pair);
+    }
+    return;
+  }
   for (int pair = 0; pair < count; pair += kLanes<Real>) {
-    const auto grad = aligned_term_backward(metric, job.pairs, chunk.lanes(pair),
-                                            load<Real>(grad_terms.view, pair));
+    const auto grad = gradients(pair);
     const int box = pair * Metric::kCoordinates;
     if (to.boxes1) store_records(to.boxes1 + box, grad.first, count - pair);
     if (to.boxes2) store_records(to.boxes2 + box, grad.second, count - pair);
@@ -132,20 +146,18 @@ template <class Metric, class Real = typename Metric::Real>
   }
 }
 
-template <class Metric>
+template <class Metric, class Real = typename Metric::Real>
 void backward_of_each(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
-  using Real = typename Metric::Real;
   for_each_chunk(cpu, job.pairs.count(), [&](int64_t /*chunk*/, int64_t first, int count) {
-    const auto place = [&](const auto& grad) {
-      return grad ? grad.template at<Real>(first) : nullptr;
-    };
+    const auto place = [&](MutableView<2> grad) { return grad ? grad.at<Real>(first) : nullptr; };
     differentiate_chunk(job, metric, first, count,
                         {place(job.grad_boxes1), place(job.grad_boxes2), place(job.grad_weight)});
   });
 }
 
-// With the pairs as a matrix that has a column for each item of the gradient, this sums the
-// columns. A task takes a strip of columns and a part of the rows; parts are added up in order.
+// The gradient of a broadcast operand, each of whose items is in many pairs. Laid out as a matrix
+// with a column for each item, the pairs' gradients are summed down the columns. A task takes a
+// strip of columns and a part of the rows, and the parts are then added in order.
 template <class Metric>
 void backward_of_broadcast(Cpu cpu, const AlignedIouBackward& job, const Metric& metric) {
   using Real = typename Metric::Real;
@@ -202,7 +214,8 @@ void run(Cpu cpu, const AlignedIou& job) {
 
 void run(Cpu cpu, const AlignedIouBackward& job) {
   visit_metric(job.pairs.options, [&](const auto& metric) {
-    job.sums() ? backward_of_broadcast(cpu, job, metric) : backward_of_each(cpu, job, metric);
+    if (job.sums()) return backward_of_broadcast(cpu, job, metric);
+    backward_of_each(cpu, job, metric);
   });
 }
 

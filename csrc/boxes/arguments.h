@@ -1,4 +1,4 @@
-// The arguments that all box operators share, checked.
+// The arguments of an operator that compares two tensors of boxes, checked.
 #pragma once
 
 #include <string_view>
@@ -32,8 +32,8 @@ struct BoxArguments {
 
   Checks checks;
   IouOptions options;
-  at::ScalarType precision = at::kFloat;  // in which to compute
-  at::ScalarType result_type = at::kFloat;
+  at::ScalarType precision;  // in which to compute
+  at::ScalarType result_type;
   Shape batch;
 
  private:

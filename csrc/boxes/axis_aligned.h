@@ -1,13 +1,16 @@
-// The five axis-aligned measures and their derivatives, for the CPU and CUDA alike.
+// IoU and its relatives for axis-aligned boxes, with their derivatives, for the CPU and CUDA alike.
+// docs/boxes.md has the formulas. GIoU is from Rezatofighi et al., "Generalized Intersection over
+// Union" (CVPR 2019), and DIoU and CIoU are from Zheng et al., "Distance-IoU Loss" (AAAI 2020).
 //
 // A metric works in two steps, so that pairwise kernels do the first only once for each box:
 // `prepare` turns stored coordinates into a Box, and `value` compares two of those. Each step has
-// a `_backward` twin, in which a Box holds the gradient of each of its fields.
+// a `_backward`, which is its chain rule written out (reverse-mode differentiation). There a Box
+// holds gradients. V is a number in a CUDA thread, and a SIMD vector of numbers on the CPU.
 #pragma once
 
+#include "boxes/arithmetic.h"
 #include "boxes/interval.h"
 #include "boxes/jobs.h"
-#include "boxes/slope.h"
 #include "core/array.h"
 #include "core/atan2.h"
 #include "core/math.h"
@@ -20,7 +23,7 @@ class AxisAlignedIou {
  public:
   using Real = T;
   static constexpr int kCoordinates = 4;
-  static constexpr int kFields = (kKind == IouKind::kCiou ? 2 : 1) + 4 * Intervals::kParts;
+  static constexpr int kFields = kKind == IouKind::kCiou ? 6 : 5;
   template <class V>
   using Coordinates = Array<V, kCoordinates>;
   template <class V>
@@ -37,14 +40,12 @@ class AxisAlignedIou {
     Box<V> box;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const auto [low, high] = intervals_.ends(along(stored, axis));
-      set_end(box, kLow + axis, low);
-      set_end(box, kHigh + axis, high);
+      set_along(box, axis, intervals_.clamped(along(stored, axis)));
     }
-    // From the same corners as the intersection, so that a box has exactly 1 with itself.
+    // The sides round as the overlaps do, so that a box has exactly 1 with itself.
     // The area also carries any NaN coordinate to the result, past min and max.
-    const V width = side(box, 0);
-    const V height = side(box, 1);
+    const V width = intervals_.size(along(box, 0));
+    const V height = intervals_.size(along(box, 1));
     box[kArea] = width * height;
     if constexpr (kKind == IouKind::kCiou) {
       const V aspect = first_quadrant_atan2(width, height) * kQuarterTurnsPerRadian;
@@ -57,22 +58,21 @@ class AxisAlignedIou {
   WARPBOX_INLINE Coordinates<V> prepare_backward(const Coordinates<V>& stored,
                                                  const Box<V>& grad) const {
     const Box<V> box = prepare(stored);
-    const V width = side(box, 0);
-    const V height = side(box, 1);
+    const V width = intervals_.size(along(box, 0));
+    const V height = intervals_.size(along(box, 1));
     V grad_side[2] = {grad[kArea] * height, grad[kArea] * width};
     if constexpr (kKind == IouKind::kCiou) {
-      const V turn = slope(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
+      const V turn =
+          gradient_ratio(grad[kAspect] * kQuarterTurnsPerRadian, width * width + height * height);
       grad_side[0] += turn * height;
       grad_side[1] -= turn * width;
     }
     Coordinates<V> result;
     WARPBOX_UNROLL
     for (int axis = 0; axis < 2; ++axis) {
-      const Pair<V> pair = intervals_.ends_backward(
-          along(stored, axis),
-          {grad[kLow + axis] - grad_side[axis], grad[kHigh + axis] + grad_side[axis]});
-      result[axis] = pair.first;
-      result[axis + 2] = pair.second;
+      const Pair<V> grad_ends{grad[kLow + axis] - grad_side[axis],
+                              grad[kHigh + axis] + grad_side[axis]};
+      set_along(result, axis, intervals_.ends_backward(along(stored, axis), grad_ends));
     }
     return result;
   }
@@ -104,19 +104,19 @@ class AxisAlignedIou {
       grad_a[kAspect] = -grad_b[kAspect];
     }
 
-    V grad_intersection = slope(grad_iou, t.base + eps_);
+    V grad_intersection = gradient_ratio(grad_iou, t.base + eps_);
     V grad_base = -grad_intersection * t.iou;
     V grad_hull[2] = {};
     V grad_offset[2] = {};
     if constexpr (kKind == IouKind::kGiou) {
-      const V per_area = slope(grad, t.hull_area + eps_);
+      const V per_area = gradient_ratio(grad, t.hull_area + eps_);
       // A quotient of its own: one minus the penalty would cancel to 0 for distant boxes.
       const V grad_hull_area = -per_area * ratio(t.base + eps_, t.hull_area + eps_);
       grad_base += per_area;
       grad_hull[0] = grad_hull_area * t.hull[1];
       grad_hull[1] = grad_hull_area * t.hull[0];
     } else if constexpr (kUsesDistance) {
-      const V per_square = slope(grad, t.diagonal_squared + eps_);
+      const V per_square = gradient_ratio(grad, t.diagonal_squared + eps_);
       WARPBOX_UNROLL
       for (int axis = 0; axis < 2; ++axis) {
         grad_hull[axis] = 2 * per_square * t.distance_penalty * t.hull[axis];
@@ -136,30 +136,19 @@ class AxisAlignedIou {
     for (int axis = 0; axis < 2; ++axis) {
       const Relation<V>& ends = t.relation[axis];
       const V grad_overlap = ends.overlap < 0 ? V{} : grad_intersection * t.overlap[1 - axis];
-      // At each end, the inner of the two edges bounds the overlap and the outer one the hull.
-      const int low = kLow + axis;
-      const int high = kHigh + axis;
-      const Pair<V> lows = share(ends.lows.first, ends.lows.second, grad_overlap, grad_hull[axis]);
-      const Pair<V> highs =
-          share(ends.highs.second, ends.highs.first, grad_overlap, grad_hull[axis]);
-      grad_a[low] = -lows.first;
-      grad_b[low] = -lows.second;
-      grad_a[high] = highs.first;
-      grad_b[high] = highs.second;
-      if constexpr (kUsesDistance) {
-        grad_a[low] += grad_offset[axis];
-        grad_a[high] += grad_offset[axis];
-        grad_b[low] -= grad_offset[axis];
-        grad_b[high] -= grad_offset[axis];
-      }
+      const Pair<V> lows = split_gradient(ends.low_offset, grad_overlap, grad_hull[axis]);
+      const Pair<V> highs = split_gradient(ends.high_offset, grad_hull[axis], grad_overlap);
+      const V pull = grad_offset[axis];
+      set_along(grad_a, axis, {pull - lows.first, highs.first + pull});
+      set_along(grad_b, axis, {-lows.second - pull, highs.second - pull});
     }
     return {grad_a, grad_b};
   }
 
-  // The rest serves the loss of an inverted prediction: see aligned.h.
+  // The next five functions serve the penalty for an inverted prediction: see aligned.h.
   template <class V>
   WARPBOX_INLINE V signed_size(const Coordinates<V>& stored, int axis) const {
-    return intervals_.signed_size(along(stored, axis));
+    return intervals_.size(along(stored, axis));
   }
 
   // Moves `a` to its middle if it is inverted along `axis`. Both boxes are then measured from its
@@ -168,39 +157,35 @@ class AxisAlignedIou {
   WARPBOX_INLINE void collapse_to_middle(const Coordinates<V>& stored, int axis, Box<V>& a,
                                          Box<V>& b) const {
     const V size = signed_size(stored, axis);
-    const auto origin = end(a, kLow + axis);
-    WARPBOX_UNROLL
-    for (int field = kLow + axis; field <= kHigh + axis; field += kHigh - kLow) {
-      a[field] = size < 0 ? size * intervals_.to_middle() : a[field];
-      b[field] = size < 0 ? end(b, field) - origin : b[field];
-      // An empty interval's ends have no rest.
-      if constexpr (Intervals::kParts == 2) b[kRest + field] = size < 0 ? V{} : b[kRest + field];
-    }
+    const V shift = size < 0 ? -stored[axis] : V{};
+    const V middle = size < 0 ? size * intervals_.to_middle() : V{};
+    set_along(a, axis, intervals_.moved(intervals_.moved(along(a, axis), shift), middle));
+    set_along(b, axis, intervals_.moved(along(b, axis), shift));
   }
 
-  // Completes what `prepare_backward` gave, which is that of a side at its first coordinate.
+  // `prepare_backward` leaves an inverted side at its first coordinate. This adds to its `grad`
+  // the effect of the move to the middle, and the penalty's `grad_size`.
   template <class V>
   WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
                                         Coordinates<V>& grad) const {
     const V total = grad_size + grad[axis] * intervals_.to_middle();
-    const Pair<V> more =
-        intervals_.signed_size_backward(signed_size(stored, axis) < 0 ? total : V{});
+    const Pair<V> more = intervals_.size_backward(signed_size(stored, axis) < 0 ? total : V{});
     grad[axis] += more.first;
     grad[axis + 2] += more.second;
   }
 
-  // The enclosing box's side.
+  // What an inversion is measured against: the enclosing box's side.
   template <class V>
-  WARPBOX_INLINE V extent(const Box<V>& a, const Box<V>& b, int axis) const {
+  WARPBOX_INLINE V yardstick(const Box<V>& a, const Box<V>& b, int axis) const {
     return relation(a, b, axis).hull + eps_;
   }
 
   template <class V>
-  WARPBOX_INLINE void extent_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
-                                      Pair<Box<V>>& grads) const {
+  WARPBOX_INLINE void yardstick_backward(const Box<V>& a, const Box<V>& b, int axis, V grad,
+                                         Pair<Box<V>>& grads) const {
     const Relation<V> ends = relation(a, b, axis);
-    const Pair<V> lows = share(ends.lows.first, ends.lows.second, V{}, grad);
-    const Pair<V> highs = share(ends.highs.second, ends.highs.first, V{}, grad);
+    const Pair<V> lows = split_gradient(ends.low_offset, V{}, grad);
+    const Pair<V> highs = split_gradient(ends.high_offset, grad, V{});
     grads.first[kLow + axis] -= lows.first;
     grads.second[kLow + axis] -= lows.second;
     grads.first[kHigh + axis] += highs.first;
@@ -208,27 +193,27 @@ class AxisAlignedIou {
   }
 
  private:
-  // A Box's fields. The first two are followed by their twins for y.
+  // A Box begins with four numbers that are laid out as the stored coordinates are. In a gradient,
+  // whatever the format, these belong to the low ends of x and y, and then to the high ends.
   static constexpr int kLow = 0;
   static constexpr int kHigh = 2;
   static constexpr int kArea = 4;
-  static constexpr int kAspect = 5;          // atan2(width, height) in quarter turns
-  static constexpr int kRest = kFields - 4;  // of the four ends, if they have two parts
+  static constexpr int kAspect = 5;  // atan2(width, height) in quarter turns
 
   static constexpr Real kAspectOfPoint = -1;
   static constexpr Real kQuarterTurnsPerRadian = 0.63661977236758134;
   static constexpr bool kUsesDistance = kKind == IouKind::kDiou || kKind == IouKind::kCiou;
 
-  // What the kinds are made of. The compiler drops whatever a caller does not use.
+  // The intermediate results of all five kinds. The compiler drops whatever a caller does not use.
   template <class V>
   struct Terms {
     Relation<V> relation[2];
     V overlap[2];
-    V base;  // the union, or for IoF the first box's area
+    V base;  // IoU's divisor: the union, or for IoF the first box's area
     V iou;
     V hull[2], hull_area, diagonal_squared;  // of the enclosing box
     V offset[2], distance_penalty;           // between the centres
-    V aspect_difference, v, alpha;
+    V aspect_difference, v, alpha;           // CIoU's, named as in its paper
   };
 
   template <class V>
@@ -264,49 +249,29 @@ class AxisAlignedIou {
     return t;
   }
 
-  template <class V>
-  WARPBOX_INLINE static Pair<V> along(const Coordinates<V>& stored, int axis) {
-    return {stored[axis], stored[axis + 2]};
+  template <class V, int kCount>
+  WARPBOX_INLINE static Pair<V> along(const Array<V, kCount>& box, int axis) {
+    return {box[axis], box[axis + 2]};
+  }
+
+  template <class V, int kCount>
+  WARPBOX_INLINE static void set_along(Array<V, kCount>& box, int axis, Pair<V> interval) {
+    box[axis] = interval.first;
+    box[axis + 2] = interval.second;
   }
 
   template <class V>
-  using End = typename Intervals::template End<V>;
-
-  template <class V>
-  WARPBOX_INLINE static End<V> end(const Box<V>& box, int field) {
-    if constexpr (Intervals::kParts == 1) {
-      return box[field];
-    } else {
-      return {box[field], box[kRest + field]};
-    }
+  WARPBOX_INLINE Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) const {
+    return intervals_.relation(along(a, axis), along(b, axis));
   }
 
+  // The gradients of two like ends that are `offset` apart. The inner end bounds the overlap and
+  // the outer one the hull, so each gets one of those gradients, or at a tie half of both.
   template <class V>
-  WARPBOX_INLINE static void set_end(Box<V>& box, int field, const End<V>& place) {
-    if constexpr (Intervals::kParts == 1) {
-      box[field] = place;
-    } else {
-      box[field] = place.rounded;
-      box[kRest + field] = place.rest;
-    }
-  }
-
-  template <class V>
-  WARPBOX_INLINE static V side(const Box<V>& box, int axis) {
-    return end(box, kHigh + axis) - end(box, kLow + axis);
-  }
-
-  template <class V>
-  WARPBOX_INLINE static Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) {
-    return Intervals::template relation<V>({end(a, kLow + axis), end(a, kHigh + axis)},
-                                           {end(b, kLow + axis), end(b, kHigh + axis)});
-  }
-
-  // (inner, outer) if x > y, (outer, inner) if x < y, and half of each for both at a tie.
-  template <class V>
-  WARPBOX_INLINE static Pair<V> share(V x, V y, V inner, V outer) {
-    const V half = (inner + outer) * 0.5F;
-    return {x > y ? inner : (x < y ? outer : half), x > y ? outer : (x < y ? inner : half)};
+  WARPBOX_INLINE static Pair<V> split_gradient(V offset, V for_greater, V for_lesser) {
+    const V half = (for_greater + for_lesser) * 0.5F;
+    return {offset > 0 ? for_greater : (offset < 0 ? for_lesser : half),
+            offset > 0 ? for_lesser : (offset < 0 ? for_greater : half)};
   }
 
   Real eps_;

@@ -4,23 +4,21 @@
 // gradient, have the dtype `IouOptions::result`. Sums, best IoUs and outgoing gradients have the
 // dtype `IouOptions::precision`. What a kernel writes is dense and aligned to 16 bytes.
 //
-// A gradient may have fewer items than its job has, n say. Item i of the job then adds to item
-// i % n of the gradient, which is the job's only one: that is how a broadcast operand gets its own.
+// A broadcast operand has n items, which is fewer than its job has. Item i of the job then adds to
+// item i % n of the operand's gradient, and the job computes no other gradient.
 #pragma once
 
 #include <cstdint>
 
 #include "boxes/batch.h"
+#include "boxes/format.h"
 #include "core/job.h"
 #include "core/portability.h"
 #include "core/view.h"
 
 namespace warpbox {
 
-enum class BoxFormat : uint8_t { kXyxy, kXywh, kCxcywh, kXywhr, kCxcywhr };
 enum class IouKind : uint8_t { kIou, kIof, kGiou, kDiou, kCiou };
-
-WARPBOX_INLINE bool is_rotated(BoxFormat format) { return format >= BoxFormat::kXywhr; }
 
 struct IouOptions {
   BoxFormat format = BoxFormat::kXyxy;
@@ -89,6 +87,7 @@ struct AlignedIouBackward {
   WARPBOX_INLINE MutableView<2> first_gradient() const {
     return grad_boxes1 ? grad_boxes1 : (grad_boxes2 ? grad_boxes2 : grad_weight);
   }
+  // Whether the gradient is that of a broadcast operand.
   WARPBOX_INLINE bool sums() const { return first_gradient().size[0] < pairs.count(); }
 };
 WARPBOX_DECLARE_KERNELS(AlignedIouBackward);
