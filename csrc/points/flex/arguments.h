@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bridge/checks.h"
+#include "bridge/execute.h"
 #include "points/flex/jobs.h"
 
 namespace warpbox {
@@ -13,14 +14,38 @@ inline MutableView<3> mutable_point_view(const Tensor& tensor) {
   return mutable_view_of<3>(tensor).transposed();
 }
 
-// An uninitialised [B, channels, points] tensor, stored point by point if `like` is.
-Tensor allocate_like(const Tensor& like, const c10::SymInt& channels, const c10::SymInt& points,
-                     at::ScalarType type);
+// An uninitialised [B, channels, points] tensor. If `like` is stored point by point (each point's
+// channels adjacent in memory), so is this.
+inline Tensor allocate_like(const Tensor& like, const c10::SymInt& channels,
+                            const c10::SymInt& points, at::ScalarType type) {
+  const Shape shape{like.sym_size(0), channels, points};
+  const bool by_point = TORCH_GUARD_OR_FALSE(like.sym_size(1).sym_eq(1)) ||
+                        TORCH_GUARD_OR_FALSE(like.sym_stride(1).sym_le(like.sym_stride(2)));
+  if (!by_point) return allocate(shape, type, like);
+  return allocate(shape, {points * channels, 1, channels}, type, like);
+}
 
 // Checks the type and the shape [B, K, M] of `neighbors`, but not its values.
-void check_neighbors(const Checks& checks, const Tensor& neighbors, const c10::SymInt& batches);
+inline void check_neighbors(const Checks& checks, const Tensor& neighbors,
+                            const c10::SymInt& batches) {
+  checks.typed("neighbors", neighbors, {at::kInt, at::kLong});
+  checks.rank("neighbors", neighbors, "[B, K, M]", 3);
+  checks.size("neighbors", neighbors, "[B, K, M]", 0, batches);
+}
 
-// For tensors with data. Raises, or on CUDA asserts, if an index is neither a point nor -1.
-Graph checked_graph(const Checks& checks, const Tensor& neighbors, int64_t points, bool inverted);
+// Reads `neighbors`, so not for Meta tensors. Raises, or on CUDA asserts, if an index is neither a
+// point nor -1.
+inline Graph checked_graph(const Checks& checks, const Tensor& neighbors, int64_t points,
+                           bool reversed) {
+  const Graph graph{point_view(neighbors), points, reversed};
+  checks.fits_int32("neighbors", graph.batches() * std::max(graph.sources(), graph.targets()));
+  if (neighbors.numel() == 0) return graph;
+  int64_t bad = -1;
+  execute(neighbors.device(), FindBadNeighbor{graph, &bad});
+  if (bad != -1) {
+    checks.fail_index("neighbors", c10::str("lie in [0, ", points, ") or be -1"), c10::str(bad));
+  }
+  return graph;
+}
 
 }  // namespace warpbox

@@ -1,25 +1,21 @@
-// Derivatives of every order.
+// The derivatives of flex-convolution, of every order.
 //
-// Each of the four operators is a partial derivative of one scalar, which is linear in the points'
-// features, in the centres' features, in the weights, and (bias apart) in the positions:
+// Give each point j a vector at_points[j] and each centre m a vector at_centres[m]. With d the
+// offset of j from m, and a an axis, sum over every centre and each of its neighbours:
 //
-//   S = Σ over centres m and their neighbours j of at_points[j] · (bias + Σ_a d[a] theta[a]) ·
-//   at_centres[m]
+//   S = Σ at_points[j] · (bias + Σ_a d[a] theta[a]) · at_centres[m]
 //
-// So an operator's backward puts the incoming gradient in its output's place in S, and takes the
-// other partial derivatives.
+// Each of the four operators is a partial derivative of this one number: flex_conv by at_centres,
+// its transpose by at_points, and the other two by the weights and by the positions. S is linear in
+// each of these (in the positions, once bias is 0). So an operator's backward puts the incoming
+// gradient in its output's place in S and takes the other partial derivatives, which are the same
+// four operators again.
 #include <ATen/ops/zeros.h>
 
-#include "bridge/autograd.h"
 #include "points/flex/operators.h"
 
 namespace warpbox {
 namespace {
-
-constexpr Operator<convolve<false>> kConv{"flex_conv"};
-constexpr Operator<convolve<true>> kConvTranspose{"flex_conv_transpose"};
-constexpr Operator<weight_gradient> kWeightGradient{"_flex_weight_gradient"};
-constexpr Operator<position_gradient> kPositionGradient{"_flex_position_gradient"};
 
 // The variables of S, or its derivatives by them. With no query, the centres are the points.
 struct Variables {
@@ -29,6 +25,7 @@ struct Variables {
   Tensor theta, bias;
 };
 
+// Which partial derivatives to compute. `geometry` is positions and query.
 struct Wanted {
   bool at_points, at_centres, geometry, weights;
 };
@@ -66,6 +63,7 @@ Gradients convolve_backward(const Tensor& grad, std::array<bool, 6> needed, cons
                             const Tensor& positions, const Tensor& neighbors, const Tensor& theta,
                             const Tensor& bias, const std::optional<Tensor>& query) {
   const auto [of_features, of_positions, of_neighbors, of_theta, of_bias, of_query] = needed;
+  // The transpose has the same S, with the two sides exchanged and the weights transposed.
   const auto oriented = [](const Tensor& weights) {
     return kTransposed && weights.defined() ? weights.mT() : weights;
   };

@@ -1,4 +1,5 @@
-// The convolution and its gradients on the CPU: gather a tile's moments, and multiply at once.
+// Flex-convolution and its gradients on the CPU. A thread gathers the moments (see jobs.h) of one
+// tile of targets and multiplies them straight away, so they never travel to main memory.
 #include <cstdint>
 
 #include "core/tiles.h"
@@ -14,6 +15,8 @@ Tiling tiling_for(Cpu cpu, const Moments& moments, int64_t columns) {
           max<int64_t>(moments.channels(), 16) * per_channel};
 }
 
+// out = moments · weights. `Matrix` is PanelWeights or DotWeights. A product writes whole tiles and
+// whole vectors, so it goes through scratch memory unless `out` has room for those.
 template <class Real, template <class> class Matrix>
 void convolve(Cpu cpu, const Convolve& job) {
   const int dims = job.moments.dims();
@@ -34,6 +37,7 @@ void convolve(Cpu cpu, const Convolve& job) {
   });
 }
 
+// Each thread sums momentsᵀ · other over its own tiles. The threads' sums are then added in order.
 template <class Real>
 void weight_gradient(Cpu cpu, const WeightGradient& job) {
   const auto [moment_count, channels, columns] = job.out.size;
@@ -47,6 +51,7 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
     const Real* gathered = moments.gather(tile);
     read_matrix(tile.of(job.other), other[tile.thread], stride);
     for (int row = 0; row < tile.rows; ++row) {
+      // Without sources the moments are 0, but 0 times a NaN in `other` would still be NaN.
       if (moments.lists().has_sources(tile.batch, tile.first + row)) continue;
       std::memset(other[tile.thread] + row * stride, 0, stride * sizeof(Real));
     }
@@ -69,24 +74,26 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
   }
 }
 
+// Multiplies each target's summed features by theta[a] for all axes a at once, and takes the dot
+// product of each result with the target's row of `other`.
 template <class Real>
 void position_gradient(Cpu cpu, const PositionGradient& job) {
   const auto [dims, channels, columns] = job.theta.size;
   const int64_t stride = round_up(columns, kLanes<Real>);
-  // All axes side by side, each in whole vectors.
   const Tiling tiling = tiling_for(cpu, job.sums, dims * stride);
+  // theta's matrices side by side, each padded to whole vectors.
   Real* joined = cpu.workspace->allocate<Real>(channels * dims * stride);
   std::memset(joined, 0, channels * dims * stride * sizeof(Real));
   for (int64_t axis = 0; axis < dims; ++axis) {
     read_matrix(job.theta[axis], joined + axis * stride, dims * stride);
   }
   const View<2> matrix = dense_view(joined, kRealDType<Real>, channels, dims * stride);
-  const Weights<Real> weights(cpu, 1, [&](int /*moment*/) { return matrix; });
+  const PanelWeights<Real> weights(cpu, 1, [&](int /*moment*/) { return matrix; });
 
   const MomentTiles<Real> sums(cpu, job.sums, tiling);
   const PerThread<Real> products(cpu, tiling, kTileRows, dims * stride);
   const PerThread<Real> other(cpu, tiling, kTileRows, columns);
-  const Real sign = job.sums.graph.inverted ? 1 : -1;
+  const Real sign = job.sums.graph.reversed ? 1 : -1;
   tiling.for_each([&](const Tile& tile) {
     const Real* product = products[tile.thread];
     weights.multiply(sums.gather(tile), tile.rows, products[tile.thread], products.stride());
@@ -110,9 +117,9 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
 
 void run(Cpu cpu, const Convolve& job) {
   visit_real(job.out.dtype, [&]<class Real>(Real) {
-    NarrowWeights<Real>::pays(job.moments.dims() + 1, job.moments.channels(), job.out.size[2])
-        ? convolve<Real, NarrowWeights>(cpu, job)
-        : convolve<Real, Weights>(cpu, job);
+    if (DotWeights<Real>::pays(job.moments.dims() + 1, job.moments.channels(), job.out.size[2]))
+      return convolve<Real, DotWeights>(cpu, job);
+    convolve<Real, PanelWeights>(cpu, job);
   });
 }
 

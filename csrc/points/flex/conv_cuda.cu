@@ -1,16 +1,19 @@
-// The convolution and its gradients in CUDA: gather a chunk's moments, and let cuBLAS multiply.
+// Flex-convolution and its gradients in CUDA. A kernel gathers the moments (see jobs.h) of one
+// chunk of targets into a matrix, and cuBLAS multiplies it (GEMM). This is the im2col way to
+// convolve, with Dp + 1 moments in place of K neighbours.
 #include <cstdint>
 
 #include "core/cuda/reduce.h"
-#include "core/tiles.h"
 #include "points/flex/cuda_rows.h"
+#include "points/flex/cuda_staging.h"
 #include "points/flex/formulas.h"
 #include "points/flex/jobs.h"
 
 namespace warpbox {
 namespace {
 
-// `out` is [rows, (Dp + 1) · C], of the features' type or the Real that goes with it.
+// A thread walks one target's list and sums the moments of kWidth channels. `out` is [rows, (Dp +
+// 1) · C], of type Stored or Real.
 template <class Stored, class Position, int kWidth>
 WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const SourceLists lists,
                               const MutableView<2> out) {
@@ -44,7 +47,7 @@ WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const So
       if (moment < 0) continue;
       Array<Real, kWidth> values;
       WARPBOX_UNROLL
-      for (int c = 0; c < kWidth; ++c) values[c] = sums[c].result(index, lists.graph.inverted);
+      for (int c = 0; c < kWidth; ++c) values[c] = sums[c].result(index, lists.graph.reversed);
       const int64_t column = moment * moments.channels() + thread.channel;
       if (out.dtype == kRealDType<Real>) {
         store_pack(out.at<Real>(thread.row) + column, values);
@@ -66,7 +69,9 @@ WARPBOX_KERNEL clear_unlinked_kernel(const Chunk chunk, const SourceLists lists,
     rows.at<Stored>(thread.row)[column] = {};
 }
 
-// A warp takes one target. `products` is [rows, Dp · D], and `other` is [rows, D].
+// The last step of the position gradient. A warp takes one target, and for each axis the dot
+// product of its D `products` with its row of `other`. `products` is [rows, Dp · D], and `other` is
+// [rows, D].
 template <class Stored, class Real = RealOf<Stored>>
 WARPBOX_KERNEL dot_kernel(const Chunk chunk, const SourceLists lists, const Real* products,
                           const View<2> other, Real sign, const MutableView<3> out) {
@@ -87,6 +92,7 @@ WARPBOX_KERNEL dot_kernel(const Chunk chunk, const SourceLists lists, const Real
   }
 }
 
+// Computes the moments of all targets, one chunk at a time, into the same scratch memory.
 class MomentChunks {
  public:
   // `other_bytes` is the scratch that the caller needs for each row.
@@ -139,6 +145,7 @@ DType product_dtype(Cuda cuda, DType features) {
 
 }  // namespace
 
+// out = moments · weights, with theta and bias first stacked into one matrix.
 void run(Cuda cuda, const Convolve& job) {
   const int dims = job.moments.dims();
   const auto [channels, columns] = job.bias.size;
@@ -156,12 +163,12 @@ void run(Cuda cuda, const Convolve& job) {
   });
 }
 
+// out += momentsᵀ · other. `other` is always copied, because some of its rows must be zeroed.
 void run(Cuda cuda, const WeightGradient& job) {
   const DType dtype = product_dtype(cuda, job.other.dtype);
-  const MomentChunks chunks(cuda, job.moments, dtype, job.other.size[2] * element_size(dtype));
-  const MutableView<2> sum =
-      dense_view(job.out.data, job.out.dtype, chunks.columns(), job.out.size[2]);
   const int64_t columns = job.other.size[2];
+  const MomentChunks chunks(cuda, job.moments, dtype, columns * element_size(dtype));
+  const MutableView<2> sum = dense_view(job.out.data, job.out.dtype, chunks.columns(), columns);
   const MutableView<2> staging = allocate_view(cuda, dtype, chunks.chunking().most_rows(), columns);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
     const MutableView<2> other = staging.sliced(0, 0, chunk.rows());
@@ -174,8 +181,9 @@ void run(Cuda cuda, const WeightGradient& job) {
   });
 }
 
-// In full precision throughout, because a point's gradients as centre and as neighbour largely
-// cancel.
+// Multiplies each target's summed features by theta's matrices side by side, and ends with
+// dot_kernel. It uses neither TF32 nor bfloat16: a point's gradients as a centre and as a neighbour
+// largely cancel, which would leave mostly rounding error.
 void run(Cuda cuda, const PositionGradient& job) {
   const DType real = job.out.dtype;
   const auto [dims, channels, columns] = job.theta.size;
@@ -192,7 +200,7 @@ void run(Cuda cuda, const PositionGradient& job) {
     visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
       launch(dot_kernel<Stored>, ceil_div(chunk.rows() * kWarpSize, kBlockThreads), kBlockThreads,
              0, cuda.stream, chunk, chunks.lists(), products.at<RealOf<Stored>>(),
-             other.read(chunk), job.sums.graph.inverted ? 1 : -1, chunk.of(job.out));
+             other.read(chunk), job.sums.graph.reversed ? 1 : -1, chunk.of(job.out));
     });
   });
 }

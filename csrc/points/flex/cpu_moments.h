@@ -4,13 +4,15 @@
 #include <cstdint>
 
 #include "core/tiles.h"
-#include "points/flex/cpu_tiles.h"
+#include "points/flex/cpu_groups.h"
+#include "points/flex/cpu_rows.h"
 #include "points/flex/formulas.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
-// A tile is stored in blocks, [Dp + 1][vectors of channels][kTileRows][lanes], so that a product
-// steps through rows or channels at constant strides.
+// Computes a tile's moments into its thread's scratch memory. They are stored as [Dp + 1][vectors
+// of channels][kTileRows][lanes], so that a product steps through rows or channels at strides known
+// at compile time. A block is one [kTileRows][lanes] part.
 template <class Real>
 class MomentTiles {
  public:
@@ -40,6 +42,8 @@ class MomentTiles {
   }
 
  private:
+  // Walks each target's list once, and sums in registers the moments of kVectors vectors of
+  // channels along one pass's axes.
   template <class Stored, class Position, int kVectors>
   [[gnu::noinline]] void gather_pass(const Tile tile, int first_axis, int64_t first_vector) const {
     const SourceLists lists = lists_;
@@ -74,7 +78,7 @@ class MomentTiles {
         Real* out = blocks[index] + row * kLanes<Real>;
         WARPBOX_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          store(out + v * kBlockSize, sums[v].result(index, lists.graph.inverted));
+          store(out + v * kBlockSize, sums[v].result(index, lists.graph.reversed));
         }
       }
     }

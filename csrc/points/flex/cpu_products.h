@@ -1,4 +1,7 @@
-// Matrix products with a tile of moments, while it is still in the cache.
+// Matrix products (GEMM) with a tile of moments, while it is still in the cache.
+//
+// The weights are packed into panels, and a register-blocked micro-kernel does the arithmetic. See
+// Goto and van de Geijn, "Anatomy of High-Performance Matrix Multiplication" (ACM TOMS 2008).
 #pragma once
 
 #include <cstdint>
@@ -10,9 +13,10 @@ namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 constexpr int kMostProductVectors = kVectorRegisters == 32 ? 4 : 2;
 
-// kRows × kVectors vectors of a product, in registers.
+// Holds kRows × kVectors vectors of a product in registers, and builds them as a sum of outer
+// products. Each value that is loaded is then used several times.
 template <class Real, int kRows, int kVectors>
-struct ProductBlock {
+struct MicroKernel {
   Vector<Real> sums[kRows][kVectors] = {};
 
   // Adds the outer product of a column, whose elements are kStride apart, and a row.
@@ -42,13 +46,14 @@ struct ProductBlock {
   }
 };
 
-// A [moments · C, D] matrix, stored in panels of columns in the order in which products read it.
+// A [moments · C, D] matrix, packed into panels. A panel is a few vectors of columns, stored row
+// after row, so that the micro-kernel reads it from start to end.
 template <class Real>
-class Weights {
+class PanelWeights {
  public:
   // `matrix_of(moment)` is a [C, D] view.
   template <class MatrixOf>
-  Weights(Cpu cpu, int moments, const MatrixOf& matrix_of)
+  PanelWeights(Cpu cpu, int moments, const MatrixOf& matrix_of)
       : moments_(moments),
         channels_(matrix_of(0).size[0]),
         vectors_(ceil_div(matrix_of(0).size[1], kLanes<Real>)),
@@ -79,11 +84,12 @@ class Weights {
   template <int kVectors>
   [[gnu::noinline]] void multiply_panel(const Real* tile, int rows, const Real* panel, Real* out,
                                         int64_t stride) const {
+    // The sums take three quarters of the registers, which leaves the rest for the factors.
     constexpr int kMostRows = kVectorRegisters * 3 / 4 / kVectors;
     constexpr int kRows = kMostRows < 12 ? kMostRows : 12;
     static_assert(kTileRows % kRows == 0);
     for (int row = 0; row < rows; row += kRows) {
-      ProductBlock<Real, kRows, kVectors> product;
+      MicroKernel<Real, kRows, kVectors> product;
       const Real* block = tile + row * kLanes<Real>;
       const Real* weights = panel;
       for (int moment = 0; moment < moments_; ++moment) {
@@ -105,18 +111,19 @@ class Weights {
   Real* data_;
 };
 
-// Like Weights, for a matrix with too few columns to fill a vector: each result is a dot product
-// along the channels.
+// Takes the place of PanelWeights when there are too few columns to fill a vector. The lanes hold
+// channels instead, and each result is a dot product.
 template <class Real>
-class NarrowWeights {
+class DotWeights {
  public:
-  // Counts the vector operations for one row, of which summing the lanes takes about eight.
+  // Whether this needs fewer vector operations for a row than PanelWeights. Summing the lanes of a
+  // vector takes about eight.
   static bool pays(int moments, int64_t channels, int64_t columns) {
     return columns * (moments * ceil_div(channels, kLanes<Real>) + 8) < moments * channels;
   }
 
   template <class MatrixOf>
-  NarrowWeights(Cpu cpu, int moments, const MatrixOf& matrix_of)
+  DotWeights(Cpu cpu, int moments, const MatrixOf& matrix_of)
       : moments_(moments),
         channels_(matrix_of(0).size[0]),
         columns_(matrix_of(0).size[1]),
@@ -172,8 +179,9 @@ class NarrowWeights {
   Real* data_;
 };
 
-// sums += tileᵀ · other, for kVectors of the columns. `sums` has a row for each lane of each of the
-// tile's blocks, and the same stride as `other`.
+// sums += tileᵀ · other, for kVectors vectors of columns: a tile's share of the weight gradient.
+// `sums` has a row for each moment and channel, with the channels padded to whole vectors, and the
+// same stride as `other`.
 template <class Real, int kVectors>
 [[gnu::noinline]] void add_transposed_product(const Moments& moments, const Real* tile, int rows,
                                               const Real* other, Real* sums, int64_t stride) {
@@ -183,7 +191,7 @@ template <class Real, int kVectors>
     for (int64_t channel = 0; channel < moments.channels(); channel += kLanes<Real>) {
       const int lanes = tile_extent(moments.channels(), channel, kLanes<Real>);
       for (int lane = 0; lane < lanes; lane += kRows) {
-        ProductBlock<Real, kRows, kVectors> product;
+        MicroKernel<Real, kRows, kVectors> product;
         for (int row = 0; row < rows; ++row) {
           product.template add<1>(tile + row * kLanes<Real> + lane, other + row * stride);
         }

@@ -1,5 +1,6 @@
-// How the CUDA kernels go through targets. A thread takes kWidth adjacent channels of one target,
-// 16 bytes where alignment allows, so the threads of a target read each source's row in one piece.
+// Reading rows of features in CUDA. A row is one point's channels. A thread takes a pack of kWidth
+// adjacent channels of one target, 16 bytes where alignment allows (a vectorised load). The threads
+// of a target then read each source's row in one piece (coalesced access).
 #pragma once
 
 #include <cstdint>
@@ -7,112 +8,10 @@
 
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
-#include "core/tiles.h"
+#include "points/flex/cuda_chunks.h"
 #include "points/flex/lists.h"
 
 namespace warpbox {
-
-// Some whole clouds, or some targets of one cloud.
-struct Chunk {
-  int64_t first_batch, batches;
-  int64_t first_target, targets;
-
-  WARPBOX_INLINE int64_t rows() const { return batches * targets; }
-
-  // This chunk of a [B, targets, C] array.
-  template <class Data>
-  View<3, Data> of(const View<3, Data>& view) const {
-    return view.sliced(0, first_batch, batches).sliced(1, first_target, targets);
-  }
-};
-
-// Cuts a graph's targets into chunks whose scratch stays in the L2 cache until it is read.
-class Chunking {
- public:
-  Chunking(Cuda cuda, const Graph& graph, int64_t row_bytes)
-      : batches_(graph.batches()), targets_(graph.targets()) {
-    constexpr int64_t kBytesPerMultiprocessor = int64_t{192} << 10;
-    const int64_t rows =
-        max<int64_t>(cuda.multiprocessors * kBytesPerMultiprocessor / row_bytes, 1);
-    target_step_ = ceil_div(targets_, ceil_div(targets_, rows));
-    batch_step_ = min(max<int64_t>(rows / targets_, 1), batches_);
-  }
-
-  int64_t most_rows() const { return batch_step_ * target_step_; }
-
-  template <class Body>
-  void for_each(const Body& body) const {
-    for (int64_t batch = 0; batch < batches_; batch += batch_step_) {
-      for (int64_t target = 0; target < targets_; target += target_step_) {
-        body(Chunk{batch, min(batch_step_, batches_ - batch), target,
-                   min(target_step_, targets_ - target)});
-      }
-    }
-  }
-
- private:
-  int64_t batches_, targets_;
-  int64_t batch_step_, target_step_;
-};
-
-// A chunk of a [B, targets, C] array as a dense [rows, C] matrix of `dtype`, through a copy if it
-// is not one.
-template <class Data>
-class ChunkMatrix {
- public:
-  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3, Data>& whole)
-      : ChunkMatrix(cuda, chunking, whole, whole.dtype) {}
-
-  ChunkMatrix(Cuda cuda, const Chunking& chunking, const View<3, Data>& whole, DType dtype)
-      : workspace_(cuda.workspace), whole_(whole), dtype_(dtype) {
-    const auto [batches, targets, channels] = whole.size;
-    const bool dense = (channels == 1 || whole.stride[2] == 1) && whole.stride[1] == channels &&
-                       (batches == 1 || whole.stride[0] == targets * channels);
-    if (dense && dtype == whole.dtype) return;
-    staging_ = workspace_->allocate_bytes(chunking.most_rows() * channels * element_size(dtype));
-  }
-
-  View<2> read(const Chunk& chunk) const {
-    if (staging_ != nullptr) workspace_->copy(chunk.of(whole_), staged(chunk));
-    return matrix(chunk);
-  }
-
-  // `fill` writes the matrix that it is given.
-  template <class Fill>
-  void write(const Chunk& chunk, const Fill& fill) const {
-    fill(matrix(chunk));
-    if (staging_ != nullptr) workspace_->copy(staged(chunk), chunk.of(whole_));
-  }
-
- private:
-  MutableView<3> staged(const Chunk& chunk) const {
-    return dense_view(staging_, dtype_, chunk.batches, chunk.targets, whole_.size[2]);
-  }
-  View<2, Data> matrix(const Chunk& chunk) const {
-    Data* data = staging_ != nullptr ? staging_ : chunk.of(whole_).data;
-    return dense_view(data, dtype_, chunk.rows(), whole_.size[2]);
-  }
-
-  Workspace* workspace_;
-  View<3, Data> whole_;
-  DType dtype_;
-  void* staging_ = nullptr;
-};
-
-template <class... Size>
-MutableView<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes) {
-  return dense_view(cuda.workspace->allocate_bytes((sizes * ... * element_size(dtype))), dtype,
-                    sizes...);
-}
-
-// A [B, points, C] array as one whose channels are adjacent, which may be a copy.
-inline View<3> with_adjacent_channels(Cuda cuda, const View<3>& view) {
-  if (view.stride[2] == 1 || view.size[2] == 1) return view;
-  const MutableView<3> copy =
-      allocate_view(cuda, view.dtype, view.size[0], view.size[1], view.size[2]);
-  cuda.workspace->copy(view, copy);
-  return copy;
-}
 
 // Calls `visitor.operator()<Stored, kWidth>()` for the first view's type, and the widest packs that
 // all the views' rows allow.
@@ -125,7 +24,8 @@ void visit_packs(std::initializer_list<View<3>> views, const Visitor& visitor) {
       wide &= reinterpret_cast<uintptr_t>(view.data) % 16 == 0 && view.size[2] % kWide == 0 &&
               view.stride[1] % kWide == 0 && (view.size[0] == 1 || view.stride[0] % kWide == 0);
     }
-    wide ? visitor.template operator()<Stored, kWide>() : visitor.template operator()<Stored, 1>();
+    if (wide) return visitor.template operator()<Stored, kWide>();
+    visitor.template operator()<Stored, 1>();
   });
 }
 
@@ -137,6 +37,7 @@ void launch_rows(void (*kernel)(Chunk, Parameters...), Cuda cuda, const Chunk& c
          cuda.stream, chunk, arguments...);
 }
 
+// The target and the channels of the calling thread, in a kernel that launch_rows started.
 template <int kWidth>
 struct RowThread {
   // A chunk has few enough threads for 32-bit division.
@@ -161,8 +62,8 @@ struct RowThread {
   int64_t batch, target;
 };
 
-// Calls `use(source, fetch(source))` for each of a list's sources, in order. Several are fetched
-// before the first is used, so that their loads overlap.
+// Calls `use(source, fetch(source))` for each of a list's sources, in order, and skips padding.
+// Several are fetched before the first is used, so that the waits for memory overlap.
 template <class Fetch, class Use>
 __device__ __forceinline__ void for_each_source(const Indices& list, int64_t sources,
                                                 const Fetch& fetch, const Use& use) {

@@ -1,4 +1,4 @@
-// What one source adds to its target, for the CPU and CUDA alike.
+// What one source adds to its target's moments (see jobs.h), for the CPU and CUDA alike.
 #pragma once
 
 #include <cstdint>
@@ -9,28 +9,29 @@
 
 namespace warpbox {
 
-// One pass over a list gathers the moments of this many axes, and the plain sum.
+// One pass over a list gathers the moments of this many axes, and the plain sum of the features.
+// More axes take more passes, so that the sums always fit in registers.
 constexpr int kAxesPerPass = 3;
 constexpr int kMomentsPerPass = kAxesPerPass + 1;
 
-// The offsets of one target's sources along the axes of a pass. Axes past the last repeat it, and
-// their moments are not kept.
+// The offsets from one target to its sources, along the axes of one pass. If fewer axes remain, the
+// last is repeated, which avoids a branch; moment_of discards those sums.
 template <class Position>
 class Offsets {
  public:
   WARPBOX_INLINE Offsets(const Moments& moments, int64_t batch, int first_axis)
-      : sources_(moments.graph.inverted ? moments.centres : moments.positions, batch, first_axis),
-        targets_(moments.graph.inverted ? moments.positions : moments.centres, batch, first_axis) {}
+      : sources_(moments.graph.reversed ? moments.centres : moments.positions, batch, first_axis),
+        targets_(moments.graph.reversed ? moments.positions : moments.centres, batch, first_axis) {}
 
   WARPBOX_INLINE void set_target(int64_t target) { origin_ = targets_.at(target); }
 
-  // Subtracting before narrowing keeps the precision of survey coordinates.
+  // Subtracts before converting to Real, so that large float64 coordinates keep their precision.
   template <class Real>
   WARPBOX_INLINE Array<Real, kAxesPerPass> to_source(int64_t source) const {
-    const auto place = sources_.at(source);
+    const auto position = sources_.at(source);
     Array<Real, kAxesPerPass> offset;
     WARPBOX_UNROLL
-    for (int a = 0; a < kAxesPerPass; ++a) offset[a] = static_cast<Real>(place[a] - origin_[a]);
+    for (int a = 0; a < kAxesPerPass; ++a) offset[a] = static_cast<Real>(position[a] - origin_[a]);
     return offset;
   }
 
@@ -59,6 +60,7 @@ class Offsets {
   Array<Position, kAxesPerPass> origin_{};
 };
 
+// One pass's sums of offset[a] * feature, and then of the feature alone.
 template <class V>
 struct MomentSums {
   V sums[kMomentsPerPass] = {};
@@ -71,13 +73,14 @@ struct MomentSums {
     sums[kAxesPerPass] += feature;
   }
 
-  // Offsets ran from target to source, which for an inverted graph is the wrong way.
-  WARPBOX_INLINE V result(int index, bool inverted) const {
-    return inverted && index < kAxesPerPass ? -sums[index] : sums[index];
+  // The offsets were source minus target. In a reversed graph that is centre minus point, so the
+  // sign changes.
+  WARPBOX_INLINE V result(int index, bool reversed) const {
+    return reversed && index < kAxesPerPass ? -sums[index] : sums[index];
   }
 };
 
-// Which of a target's Dp + 1 moments a pass's sum is, or -1 for none.
+// Which of a target's Dp + 1 moments a pass's sum number `index` is, or -1 to discard it.
 WARPBOX_INLINE int moment_of(int index, int first_axis, int dims) {
   if (index == kAxesPerPass) return first_axis == 0 ? dims : -1;
   return first_axis + index < dims ? first_axis + index : -1;

@@ -1,8 +1,17 @@
 // The work that the flex operators hand to their kernels. No job is empty.
 //
-// Everything here moves features from source points to target points along neighbour lists.
-// A target's moments are the sums over its sources of `[offset, 1] ⊗ features`: Dp + 1 rows of C
-// numbers. The convolution, its transpose and all their gradients are products of those.
+// Flex-convolution is from Groh, Wieschollek and Lensch, "Flex-Convolution: Million-Scale
+// Point-Cloud Learning Beyond Grid-Worlds" (ACCV 2018). Each of B clouds has N points and M centres
+// in Dp dimensions. An edge joins a centre to one of its K neighbouring points, and carries C
+// channels of features f from its source to its target. The result has D channels.
+//
+// An edge's weights are linear in its offset d (point minus centre), so the sum over a target's
+// edges can be taken before any weight is applied:
+//
+//   Σ f · (bias + Σ_a d[a] theta[a]) = Σ_a (Σ d[a] f) · theta[a] + (Σ f) · bias
+//
+// The Dp + 1 sums in brackets on the right are the target's moments. The convolution, its transpose
+// and all their gradients are matrix products with those.
 #pragma once
 
 #include <cstdint>
@@ -17,12 +26,12 @@ namespace warpbox {
 struct Graph {
   View<3> neighbors;  // [B, M, K], int32 or int64
   int64_t points;     // N
-  // Whether sources are centres and targets are points, and not the other way round.
-  bool inverted;
+  // Sources are points and targets are centres, unless the graph is reversed.
+  bool reversed;
 
   WARPBOX_INLINE int64_t batches() const { return neighbors.size[0]; }
-  WARPBOX_INLINE int64_t sources() const { return inverted ? neighbors.size[1] : points; }
-  WARPBOX_INLINE int64_t targets() const { return inverted ? points : neighbors.size[1]; }
+  WARPBOX_INLINE int64_t sources() const { return reversed ? neighbors.size[1] : points; }
+  WARPBOX_INLINE int64_t targets() const { return reversed ? points : neighbors.size[1]; }
 };
 
 // Looks for an index outside [-1, N). CUDA asserts; the CPU stores one in `found`.
@@ -32,6 +41,7 @@ struct FindBadNeighbor {
 };
 WARPBOX_DECLARE_KERNELS(FindBadNeighbor);
 
+// What a kernel needs in order to compute each target's moments.
 struct Moments {
   Graph graph;
   View<3> features;  // [B, sources, C]
@@ -43,7 +53,7 @@ struct Moments {
   WARPBOX_INLINE int dims() const { return static_cast<int>(positions.size[2]); }
 };
 
-// out = moments · [theta; bias]
+// out = moments · weights, where the weights are theta's Dp matrices stacked above bias.
 struct Convolve {
   Moments moments;
   View<3> theta;       // [Dp, C, D], of any floating-point dtype
@@ -52,7 +62,7 @@ struct Convolve {
 };
 WARPBOX_DECLARE_KERNELS(Convolve);
 
-// out += Σ over targets of momentsᵀ · other
+// out += Σ over targets of the outer product of their moments and their row of `other`.
 struct WeightGradient {
   Moments moments;
   View<3> other;       // [B, targets, D], of the features' dtype
@@ -60,7 +70,8 @@ struct WeightGradient {
 };
 WARPBOX_DECLARE_KERNELS(WeightGradient);
 
-// out[a] = (Σ over sources of features) · theta[a] · other, negated if the targets are centres
+// out[a] = (Σ over sources of features) · theta[a] · other, for each target and axis a. It is
+// negated if the targets are centres, because an offset is point minus centre.
 struct PositionGradient {
   Moments sums;        // with Dp = 0
   View<3> theta;       // [Dp, C, D]
@@ -69,6 +80,7 @@ struct PositionGradient {
 };
 WARPBOX_DECLARE_KERNELS(PositionGradient);
 
+// For each centre and channel, the greatest of its neighbours' features, and the point that has it.
 // `values` and `argmax` are dense, and stored in the same way.
 struct Pool {
   Graph graph;
@@ -78,8 +90,9 @@ struct Pool {
 };
 WARPBOX_DECLARE_KERNELS(Pool);
 
+// Each point and channel sums the gradients of the maxima that it supplied.
 struct PoolBackward {
-  Graph graph;                   // inverted
+  Graph graph;                   // reversed
   View<3> grad_values;           // [B, M, C]
   View<3> argmax;                // [B, M, C], int32
   MutableView<3> grad_features;  // [B, N, C], dense

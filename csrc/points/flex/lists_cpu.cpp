@@ -1,4 +1,4 @@
-// Checking and inverting neighbour lists on the CPU.
+// Checking neighbour lists, and building their inverse lists, on the CPU.
 #include "points/flex/lists.h"
 
 #include <algorithm>
@@ -13,26 +13,27 @@ namespace {
 
 constexpr int64_t kEdgesPerThread = 32768;
 
+// Takes the least and the greatest index, in a loop without branches that the compiler vectorises.
 template <class Index>
 void find_bad(Cpu cpu, const FindBadNeighbor& job) {
-  // The order does not matter, so take the one that is dense.
+  // Any order will do, so follow the order in memory, and join the lines if no gap parts them.
   View<3> view = job.graph.neighbors;
   if (view.stride[1] < view.stride[2]) view = view.transposed();
   if (view.stride[1] == view.size[2] * view.stride[2]) {
     view.size[2] *= view.size[1];
     view.size[1] = 1;
   }
-  constexpr int kRun = 4096;
-  const int64_t runs = ceil_div(view.size[2], kRun);
-  const int64_t grain = kEdgesPerThread / min<int64_t>(view.size[2], kRun);
-  cpu.parallel_for(view.size[0] * view.size[1] * runs, grain, [&](int64_t begin, int64_t end) {
+  constexpr int kPieceSize = 4096;
+  const int64_t pieces = ceil_div(view.size[2], kPieceSize);
+  const int64_t grain = kEdgesPerThread / min<int64_t>(view.size[2], kPieceSize);
+  cpu.parallel_for(view.size[0] * view.size[1] * pieces, grain, [&](int64_t begin, int64_t end) {
     Index least = -1;
     Index most = -1;
-    for (int64_t run = begin; run < end; ++run) {
-      const int64_t line = run / runs;
-      const int64_t first = run % runs * kRun;
+    for (int64_t piece = begin; piece < end; ++piece) {
+      const int64_t line = piece / pieces;
+      const int64_t first = piece % pieces * kPieceSize;
       const Index* indices = view.at<Index>(line / view.size[1], line % view.size[1], first);
-      const int count = tile_extent(view.size[2], first, kRun);
+      const int count = tile_extent(view.size[2], first, kPieceSize);
       for (int place = 0; place < count; ++place) {
         least = min(least, indices[place * view.stride[2]]);
         most = max(most, indices[place * view.stride[2]]);
@@ -47,12 +48,14 @@ void find_bad(Cpu cpu, const FindBadNeighbor& job) {
 }  // namespace
 
 void run(Cpu cpu, const FindBadNeighbor& job) {
-  job.graph.neighbors.dtype == DType::kInt64 ? find_bad<int64_t>(cpu, job)
-                                             : find_bad<int32_t>(cpu, job);
+  if (job.graph.neighbors.dtype == DType::kInt64) return find_bad<int64_t>(cpu, job);
+  find_bad<int32_t>(cpu, job);
 }
 
-// A counting sort. Each cloud's centres are cut into parts with counters of their own.
-InvertedLists invert(Cpu cpu, const Graph& graph) {
+// A counting sort of the edges by their point: count each point's edges, turn the counts into
+// starts with a prefix sum, and then put each edge in its place. Each cloud's centres are cut into
+// parts with counters of their own, so threads share nothing and the order stays the same.
+InverseLists inverse_lists(Cpu cpu, const Graph& graph) {
   const auto [batches, centres, per_centre] = graph.neighbors.size;
   const int64_t points = graph.points;
   const int64_t edges = centres * per_centre;

@@ -1,8 +1,10 @@
-// Max pooling and its gradient on the CPU: a channel to a lane.
+// Max pooling over neighbour lists, and its gradient, on the CPU. Each lane of a SIMD vector takes
+// one channel.
 #include <cstdint>
 
 #include "core/maximum.h"
-#include "points/flex/cpu_tiles.h"
+#include "points/flex/cpu_groups.h"
+#include "points/flex/cpu_rows.h"
 #include "points/flex/jobs.h"
 
 namespace warpbox {
@@ -13,7 +15,8 @@ constexpr int kMostVectors = kVectorRegisters / 8;
 template <class Real>
 using Points = Vector<int32_t, kLanes<Real>>;
 
-// Indices go through the matrix copies as the bits of floats.
+// The matrix copies only take floating-point types, so int32 indices pass through them as floats
+// with the same bits.
 template <class Data>
 View<3, Data> as_floats(View<3, Data> view) {
   view.dtype = DType::kFloat;
@@ -25,6 +28,8 @@ Tiling tiling_for(Cpu cpu, const Graph& graph, int64_t channels) {
           4 * max<int64_t>(channels, 16) * graph.neighbors.size[2]};
 }
 
+// For each centre of a tile and kVectors vectors of channels, finds the greatest of its neighbours'
+// features and the point that has it.
 template <class Stored, int kVectors, class Real = RealOf<Stored>>
 void pool_pass(const SourceLists lists, const Tile tile, const RowReader<Stored, kVectors> features,
                Real* values, float* argmax, int64_t stride) {
@@ -40,8 +45,11 @@ void pool_pass(const SourceLists lists, const Tile tile, const RowReader<Stored,
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const auto feature = features.read(point, v);
-        started ? best[v].offer(feature, splat<Index>(point))
-                : best[v].start(feature, splat<Index>(point));
+        if (started) {
+          best[v].offer(feature, splat<Index>(point));
+        } else {
+          best[v].start(feature, splat<Index>(point));
+        }
       }
       started = true;
     }
@@ -82,6 +90,8 @@ void pool(Cpu cpu, const Pool& job) {
   });
 }
 
+// Each point of a tile walks its inverse list, and sums the gradients of the centres whose maximum
+// it supplied.
 template <class Stored, int kVectors, class Real = RealOf<Stored>>
 void unpool_pass(const SourceLists lists, const Tile tile, const RowReader<Stored, kVectors> grad,
                  const RowReader<int32_t, kVectors, Real> argmax, Real* out, int64_t stride) {
@@ -93,7 +103,7 @@ void unpool_pass(const SourceLists lists, const Tile tile, const RowReader<Store
     const Indices list = lists.of(tile.batch, point);
     for (int64_t k = 0; k < list.size; ++k) {
       const int64_t centre = list[k];
-      if (k > 0 && centre == list[k - 1]) continue;  // A point that is named twice wins once.
+      if (k > 0 && centre == list[k - 1]) continue;  // A repeated edge counts once.
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const auto winners = load_lanes<Points<Real>>(argmax.address(centre, v), argmax.lanes(v));

@@ -1,13 +1,16 @@
-// Max pooling and its gradient in CUDA.
+// Max pooling over neighbour lists, and its gradient, in CUDA.
 #include <cstdint>
 
 #include "core/maximum.h"
 #include "points/flex/cuda_rows.h"
+#include "points/flex/cuda_staging.h"
 #include "points/flex/jobs.h"
 
 namespace warpbox {
 namespace {
 
+// A thread walks one centre's list. For each of kWidth channels, it finds the greatest feature and
+// the point that has it.
 template <class Stored, int kWidth>
 WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const View<3> features,
                            const MutableView<2> values, const MutableView<2> argmax) {
@@ -23,7 +26,11 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
         WARPBOX_UNROLL
         for (int c = 0; c < kWidth; ++c) {
           const Real feature = widen<Real>(row[c]);
-          best[c].index < 0 ? best[c].start(feature, point) : best[c].offer(feature, point);
+          if (best[c].index < 0) {
+            best[c].start(feature, point);
+          } else {
+            best[c].offer(feature, point);
+          }
         }
       });
 
@@ -38,6 +45,8 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
   store_pack(argmax.at<int32_t>(thread.row) + thread.channel, points);
 }
 
+// A thread walks one point's inverse list. For each of kWidth channels, it sums the gradients of
+// the centres whose maximum the point supplied.
 template <class Stored, int kWidth>
 WARPBOX_KERNEL unpool_kernel(const Chunk chunk, const SourceLists lists, const View<3> grad,
                              const View<3> argmax, const MutableView<2> out) {
@@ -58,7 +67,7 @@ WARPBOX_KERNEL unpool_kernel(const Chunk chunk, const SourceLists lists, const V
                       thread.template read<int32_t>(argmax, centre)};
       },
       [&](int index, const Centre& centre) {
-        if (index == previous) return;  // A point that is named twice wins once.
+        if (index == previous) return;  // A repeated edge counts once.
         previous = index;
         WARPBOX_UNROLL
         for (int c = 0; c < kWidth; ++c) {
@@ -68,7 +77,8 @@ WARPBOX_KERNEL unpool_kernel(const Chunk chunk, const SourceLists lists, const V
   store_narrowed(out.at<Stored>(thread.row) + thread.channel, sums);
 }
 
-// Chunks here only bound the copy for a channel-major result, so they can be larger than the cache.
+// Pooling needs scratch memory only to stage a result that is not stored point by point. So its
+// chunks may be larger than the cache, and a channel is counted as one byte.
 Chunking chunking_for(Cuda cuda, const Graph& graph, int64_t channels) {
   return {cuda, graph, channels};
 }

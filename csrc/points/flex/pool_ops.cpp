@@ -19,7 +19,7 @@ std::tuple<Tensor, Tensor> flex_pool(const Tensor& features, const Tensor& neigh
   Tensor argmax = allocate_like(features, channels, neighbors.sym_size(2), at::kInt);
   if (values.is_meta()) return {values, argmax};
 
-  const Graph graph = checked_graph(checks, neighbors, features.size(2), /*inverted=*/false);
+  const Graph graph = checked_graph(checks, neighbors, features.size(2), /*reversed=*/false);
   if (features.numel() == 0 || neighbors.numel() == 0) return {values.zero_(), argmax.fill_(-1)};
   execute(values.device(), Pool{graph, point_view(features), mutable_point_view(values),
                                 mutable_point_view(argmax)});
@@ -38,7 +38,7 @@ Tensor flex_pool_backward(const Tensor& grad, const Tensor& argmax, const Tensor
   Tensor out = allocate_like(grad, grad.sym_size(1), points, grad.scalar_type());
   if (nothing_to_compute(out)) return out;
 
-  const Graph graph = checked_graph(checks, neighbors, out.size(2), /*inverted=*/true);
+  const Graph graph = checked_graph(checks, neighbors, out.size(2), /*reversed=*/true);
   if (neighbors.numel() == 0) return out.zero_();
   execute(out.device(),
           PoolBackward{graph, point_view(grad), point_view(argmax), mutable_point_view(out)});
@@ -55,7 +55,8 @@ void differentiate_pool(torch::Library& library) {
          const Tensor& neighbors) { return std::tuple(argmax, neighbors, features.sym_size(2)); },
       [](const Tensor& grad, auto /*needed*/, const Tensor& argmax, const Tensor& neighbors,
          const auto& points) { return Gradients{kPoolBackward(grad, argmax, neighbors, points)}; });
-  // The backward sends each element to its winner, so its own backward fetches it from there.
+  // The backward sends each gradient to the point that had the maximum, so its own backward is a
+  // gather from those points.
   differentiate(
       library, kPoolBackward,
       [](const Tensor& /*out*/, const Tensor& /*grad*/, const Tensor& argmax,

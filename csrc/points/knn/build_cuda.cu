@@ -1,4 +1,5 @@
-// Building a Tree in CUDA, a level at a time: bound the nodes, and sort within each.
+// Building a Tree in CUDA, a level at a time: find the nodes' bounding boxes, and then sort each
+// node's points along its widest axis. One sort serves all the nodes of a level (a segmented sort).
 #include <cstdint>
 #include <utility>
 
@@ -12,13 +13,15 @@ namespace {
 
 constexpr int kLogWarp = 5;
 
+// A thread copies one point from the input.
 template <class Real>
 WARPBOX_KERNEL load_kernel(const Tree<Real> tree, const Clouds clouds) {
   if (thread_in_grid() < tree.count) tree.load(clouds, static_cast<int32_t>(thread_in_grid()));
 }
 
-// A warp bounds a node of `level` from its descendants `below` levels down, or with 0 a leaf from
-// its points.
+// A warp finds the bounding box and the least point of one node of `level`, by a warp reduction.
+// Each lane reads one of the node's descendants `below` levels down. If `below` is 0, the node is a
+// leaf and each lane reads one point.
 template <class Real>
 WARPBOX_KERNEL bound_kernel(const Tree<Real> tree, int level, int below) {
   const int64_t warp = thread_in_grid() / kWarpSize;
@@ -44,17 +47,19 @@ WARPBOX_KERNEL bound_kernel(const Tree<Real> tree, int level, int below) {
   if (lane == 0) tree.least_points[node] = least;
 }
 
-// A key's high half is the first place of the run that the point must stay in.
+// A thread writes one point's sort key. The high half is the first place that its node and its
+// cloud share, so that sorting moves it out of neither. The low half is its coordinate.
 template <class Real>
 WARPBOX_KERNEL key_kernel(const Tree<Real> tree, const Clouds clouds, int level, int64_t* keys) {
   if (thread_in_grid() >= tree.count) return;
   const auto place = static_cast<int32_t>(thread_in_grid());
   const int32_t node = (1 << level) + (place >> (tree.depth - level + tree.log_leaf));
   const int64_t first =
-      max(tree.run(node, level).begin, cloud_run(clouds, cloud_id(clouds, place)).begin);
+      max(tree.span(node, level).begin, cloud_span(clouds, cloud_id(clouds, place)).begin);
   keys[place] = first << 32 | tree.sort_key(node, tree.widest_axis(node), place);
 }
 
+// A thread moves one point to its sorted place.
 template <class Real>
 WARPBOX_KERNEL reorder_kernel(const Tree<Real> from, const int64_t* order, const Tree<Real> to) {
   const int64_t place = thread_in_grid();
@@ -64,7 +69,8 @@ WARPBOX_KERNEL reorder_kernel(const Tree<Real> from, const int64_t* order, const
   for (int axis = 0; axis < to.dims; ++axis) to.at(place)[axis] = from.at(source)[axis];
 }
 
-// Also sets some deeper levels, which is harmless: they are set again after the next sort.
+// Bounds the nodes of `level`, from the leaves up, five levels at a step. The deeper boxes that
+// this sets on the way are set again after the next sort.
 template <class Real>
 void bound_level(Cuda cuda, const Tree<Real>& tree, int level) {
   for (int current = tree.depth, below = 0;; current -= below) {

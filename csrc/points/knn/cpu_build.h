@@ -1,4 +1,5 @@
-// Building a Tree on the CPU.
+// Building a Tree on the CPU, from the root down: find a node's bounding box, and then partition
+// its points between its children with quickselect.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,8 @@ class TreeBuilder {
  public:
   static constexpr int kLogLeaf = 4;
 
-  // While it works, coordinates stay in the order of the points' numbers, and only `keys_` moves.
+  // Only `keys_` is reordered while building. The coordinates stay in the input's order until
+  // fill_leaf copies them to `ordered_`.
   TreeBuilder(Cpu cpu, const Clouds& clouds)
       : cpu_(cpu),
         clouds_(clouds),
@@ -33,7 +35,7 @@ class TreeBuilder {
         keys_[point] = point;
       }
     });
-    // Level by level until there are enough subtrees to share out evenly.
+    // Split level by level until there are enough subtrees to share evenly among the threads.
     const int wanted = 8 * min(cpu_.threads(), tree_.count / kPointsPerThread);
     for (int level = 0;; ++level) {
       const int32_t first = 1 << level;
@@ -54,19 +56,21 @@ class TreeBuilder {
   }
 
  private:
+  // A key's lowest `point_bits_` bits are its point's number.
   int32_t point_of(uint64_t key) const {
     return static_cast<int32_t>(key & ((uint64_t{1} << point_bits_) - 1));
   }
 
-  // A key is the coordinate along the widest axis, a rough one along the next, and the point's
-  // number. The second keeps the points of a lattice, and duplicates, beside each other.
-  void set_keys(int32_t node, Run run) const {
+  // From its highest bits to its lowest, a key holds the coordinate along the widest axis, a rough
+  // coordinate along the next axis, and the point's number. The second part breaks ties so that
+  // points on a grid still form compact nodes. The third makes all keys differ.
+  void set_keys(int32_t node, Span span) const {
     const int axis = tree_.widest_axis(node);
     const int next = (axis + 1) % tree_.dims;
     const Real low = tree_.low(node)[next];
     const auto steps = static_cast<Real>(1 << min(32 - point_bits_, 16)) - 1;
     const Real scale = steps / (tree_.high(node)[next] - low);
-    for (int32_t place = run.begin; place < run.end; ++place) {
+    for (int32_t place = span.begin; place < span.end; ++place) {
       const int32_t point = point_of(keys_[place]);
       const Real step = (tree_.at(point)[next] - low) * scale;
       const auto tie = static_cast<uint32_t>(step < steps ? step : steps);
@@ -74,17 +78,22 @@ class TreeBuilder {
     }
   }
 
+  // Bounds a node and divides its points between its children; with `recurse`, down to the leaves.
   void split(int32_t node, int level, bool recurse) const {
-    const Run run = tree_.run(node, level);
-    tree_.dims == kUsualDims ? bound<kUsualDims>(node, run) : bound<1>(node, run);
-    if (level == tree_.depth) return fill_leaf(run);
-    if (run.begin == run.end) return;  // No search opens it.
+    const Span span = tree_.span(node, level);
+    if (tree_.dims == kUsualDims) {
+      bound<kUsualDims>(node, span);
+    } else {
+      bound<1>(node, span);
+    }
+    if (level == tree_.depth) return fill_leaf(span);
+    if (span.begin == span.end) return;  // No search opens it.
 
-    if (const int32_t middle = tree_.run(2 * node, level + 1).end; middle < run.end) {
+    if (const int32_t middle = tree_.span(2 * node, level + 1).end; middle < span.end) {
       // Only the cloud that straddles the middle has points to move.
-      const Run cloud = cloud_run(clouds_, cloud_id(clouds_, middle));
-      const int32_t begin = max(run.begin, cloud.begin);
-      const int32_t end = min(run.end, cloud.end);
+      const Span cloud = cloud_span(clouds_, cloud_id(clouds_, middle));
+      const int32_t begin = max(span.begin, cloud.begin);
+      const int32_t end = min(span.end, cloud.end);
       set_keys(node, {begin, end});
       select(keys_ + begin, keys_ + middle, keys_ + end);
     }
@@ -93,7 +102,9 @@ class TreeBuilder {
     split(2 * node + 1, level + 1, true);
   }
 
-  // std::nth_element for distinct keys, without the branch that it mispredicts half of the time.
+  // Moves the least keys before `nth`. This is quickselect (Hoare, "Algorithm 65: Find", CACM
+  // 1961), with a median-of-three pivot and a branchless Lomuto partition. std::nth_element does
+  // the same, with a branch that the CPU mispredicts half of the time. The keys must differ.
   static void select(uint64_t* begin, uint64_t* nth, uint64_t* end) {
     for (int rounds = 0; begin < nth && nth < end; ++rounds) {
       if (rounds == 64) return std::nth_element(begin, nth, end);  // against unlucky pivots
@@ -110,20 +121,24 @@ class TreeBuilder {
         boundary += key < pivot ? 1 : 0;
       }
       if (boundary == begin) return std::nth_element(begin, nth, end);
-      (boundary <= nth ? begin : end) = boundary;
+      if (boundary <= nth) {
+        begin = boundary;
+      } else {
+        end = boundary;
+      }
     }
   }
 
-  // Takes kAxes axes in each pass over the points.
+  // Sets a node's bounding box and least point, taking kAxes axes in each pass over its points.
   template <int kAxes>
-  void bound(int32_t node, Run run) const {
+  void bound(int32_t node, Span span) const {
     int32_t least = kNoPoint;
     for (int first = 0; first < tree_.dims; first += kAxes) {
       Real low[kAxes];
       Real high[kAxes];
       std::fill_n(low, kAxes, kInfinity<Real>);
       std::fill_n(high, kAxes, -kInfinity<Real>);
-      for (int32_t place = run.begin; place < run.end; ++place) {
+      for (int32_t place = span.begin; place < span.end; ++place) {
         const int32_t point = point_of(keys_[place]);
         const Real* coordinates = tree_.at(point) + first;
         least = min(least, point);
@@ -138,8 +153,8 @@ class TreeBuilder {
     tree_.least_points[node] = tree_.low(node)[0] == kInfinity<Real> ? kNoPoint : least;
   }
 
-  void fill_leaf(Run run) const {
-    for (int64_t place = run.begin; place < run.end; ++place) {
+  void fill_leaf(Span span) const {
+    for (int64_t place = span.begin; place < span.end; ++place) {
       const int32_t point = tree_.points[place] = point_of(keys_[place]);
       for (int axis = 0; axis < tree_.dims; ++axis)
         ordered_[place * tree_.dims + axis] = tree_.at(point)[axis];

@@ -4,7 +4,7 @@
 
 namespace warpbox {
 
-// Its leaves have a place for each lane of a warp.
+// Builds a tree whose leaves have a place for each lane of a warp.
 template <class Real>
 Tree<Real> build_tree(Cuda cuda, const Clouds& clouds);
 

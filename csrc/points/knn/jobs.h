@@ -15,12 +15,14 @@ struct FindUnsortedId {
 };
 WARPBOX_DECLARE_KERNELS(FindUnsortedId);
 
-// One cloud to a batch item, or with `ids` a single item that is a run of clouds.
+// Each batch item is one cloud. Or, with `ids`, the only item holds several clouds one after
+// another, and `ids` gives the cloud of each point.
 struct Clouds {
   View<3> positions;  // [B, points, Dp], float or double
   View<1> ids;        // [points], int32 or int64, or absent
 };
 
+// Finds each query's k nearest points in its own cloud, ordered by distance and then by index.
 struct Knn {
   Clouds points;
   Clouds queries;            // of the same dtype; absent if the points are their own queries

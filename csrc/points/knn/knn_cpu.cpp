@@ -1,17 +1,19 @@
-// Nearest neighbours on the CPU.
+// k nearest neighbours on the CPU: build the k-d trees, and search with a query in each lane of a
+// SIMD vector (see search.h).
 #include <bit>
 #include <cstdint>
 
 #include "core/cpu/simd.h"
 #include "core/tiles.h"
 #include "points/knn/cpu_build.h"
-#include "points/knn/jobs.h"
+#include "points/knn/query.h"
 #include "points/knn/search.h"
 
 namespace warpbox {
 namespace {
 
-// A sorted list costs O(k) to insert into and a heap O(log k), but only lists go in vectors.
+// An insertion costs O(k) in a sorted list and O(log k) in a heap, but only lists can be updated in
+// all lanes at once. Beyond this k, queries go one at a time with a heap.
 constexpr int kLongestSortedList = 256;
 
 template <class Real>
@@ -35,7 +37,7 @@ WARPBOX_INLINE auto& lane_of(T& lanes, int lane) {
   return reinterpret_cast<ScalarOf<T>*>(&lanes)[lane];
 }
 
-// The nearest of each query in a vector, in order.
+// A list for each lane, of its query's nearest points in order.
 template <class Real>
 class SortedLists {
  public:
@@ -48,6 +50,8 @@ class SortedLists {
 
   WARPBOX_INLINE const Item& worst() const { return worst_; }
 
+  // A step of insertion sort, in all lanes at once. `moving` marks the lanes in which the item has
+  // not yet reached its slot.
   WARPBOX_INLINE void insert(const Item& item) {
     auto moving = item.before(worst_);
     Item below = worst_;
@@ -76,17 +80,20 @@ class SortedLists {
   Item worst_{splat<Vector<Real>>(kInfinity<Real>), splat<LaneIndices<Real>>(kNoPoint)};
 };
 
+// Finds and writes the neighbours of the queries from place `first` on. Spare lanes repeat the last
+// query.
 template <class Lanes, class Best, int kDims, class Real>
 void search_packet(const Knn& job, const Tree<Real> tree, const Tree<Real>& queries, int32_t first,
                    typename Best::Item* slots, typename Lanes::V* coordinates) {
   const int count = tile_extent(queries.count, first, Lanes::kCount);
   Packet<Lanes, kDims> packet{};
   packet.stored = coordinates;
-  Run cloud{};
+  Span cloud{};
   for (int lane = 0; lane < Lanes::kCount; ++lane) {
     const Query<Real> query(job, queries, first + min(lane, count - 1));
+    // Finding a cloud's span may take a binary search, so reuse the previous lane's if it fits.
     if (query.number < cloud.begin || query.number >= cloud.end || job.queries.positions) {
-      cloud = cloud_run(job.points, query.id);
+      cloud = cloud_span(job.points, query.id);
     }
     for (int axis = 0; axis < tree.dims; ++axis)
       lane_of(coordinates[axis], lane) = query.coordinates[axis];
@@ -113,14 +120,14 @@ void search_all(Cpu cpu, const Knn& job, const Tree<Real>& tree, const Tree<Real
   constexpr int kQueriesPerTurn = 256;
   const int64_t turns = ceil_div(queries.count, kQueriesPerTurn);
   const int64_t threads = min<int64_t>(cpu.threads(), turns);
-  const int64_t slot_count =
-      slots_needed(job) + 8;  // The spare ones keep threads' cache lines apart.
+  // The padding keeps threads off each other's cache lines (false sharing).
+  const int64_t slot_count = slots_needed(job) + 8;
   const int64_t axis_count = tree.dims + 16;
   auto* slots = cpu.workspace->allocate<typename Best::Item>(threads * slot_count);
   auto* coordinates = cpu.workspace->allocate<typename Lanes::V>(threads * axis_count);
   const auto search_one = tree.dims == kUsualDims ? search_packet<Lanes, Best, kUsualDims, Real>
                                                   : search_packet<Lanes, Best, 0, Real>;
-  // Regions differ in cost, so threads take turns as they become free.
+  // Some queries cost more than others, so a free thread takes the next few (dynamic scheduling).
   int64_t next_turn = 0;
   cpu.parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
     for (int64_t turn; (turn = __atomic_fetch_add(&next_turn, 1, __ATOMIC_RELAXED)) < turns;) {

@@ -1,10 +1,11 @@
-// Nearest neighbours in CUDA. A warp goes through the tree as one, so its loads are broadcasts.
+// k nearest neighbours in CUDA: build the k-d trees, and search with a query in each lane of a warp
+// (see search.h). A warp's threads all read the same node, so one load serves them all.
 #include <cstdint>
 
 #include "core/cuda/launch.h"
 #include "core/tiles.h"
 #include "points/knn/cuda_build.h"
-#include "points/knn/jobs.h"
+#include "points/knn/query.h"
 #include "points/knn/search.h"
 
 namespace warpbox {
@@ -18,17 +19,21 @@ struct WarpLanes {
   using V = Real;
   using I = int32_t;
   __device__ __forceinline__ static int count(bool holds) {
+    // A warp vote gives a bit for each lane, and a population count adds them up.
     return __popc(__ballot_sync(kWholeWarp, holds));
   }
 };
 
+// A thread compares one cloud id with the one before it.
 WARPBOX_KERNEL check_kernel(const Indices ids) {
   const int64_t place = thread_in_grid() + 1;
   if (place < ids.size && ids[place] < ids[place - 1])
     device_fail("warpbox.knn: cloud ids must be sorted");
 }
 
-// A block's heaps are interleaved, in shared memory unless they are given in `global_heaps`.
+// A thread finds and writes one query's neighbours. Threads past the last query repeat it, because
+// a vote needs the whole warp. A block's heaps are interleaved, and lie in shared memory unless
+// they are too large and `global_heaps` is given.
 template <class Real, int kDims>
 WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Real> queries,
                              Neighbor<Real, int32_t>* global_heaps) {
@@ -39,7 +44,7 @@ WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Re
   for (int64_t place = thread_in_grid(); place - lane < queries.count; place += threads_in_grid()) {
     const Query<Real> query(job, queries,
                             static_cast<int32_t>(min<int64_t>(place, queries.count - 1)));
-    const Run cloud = query.finite ? cloud_run(job.points, query.id) : Run{0, 0};
+    const Span cloud = query.finite ? cloud_span(job.points, query.id) : Span{0, 0};
     Packet<WarpLanes<Real>, kDims> packet{
         {}, query.coordinates, cloud.begin, cloud.end, query.own_point};
     if constexpr (kDims > 0) {

@@ -1,40 +1,35 @@
 // The search of a Tree, for the CPU and CUDA alike.
 //
-// Queries that are neighbours in their own tree go through it together, one to a lane of a CPU
-// vector or of a warp. A node is opened if any of them needs it. `Lanes` gives the types V (a
-// coordinate) and I (an index) for such a packet, and counts the lanes in which a condition holds.
+// It is the branch-and-bound search of Friedman, Bentley and Finkel, "An Algorithm for Finding Best
+// Matches in Logarithmic Expected Time" (ACM TOMS 1977): visit the nearer child first, and skip a
+// node whose box is farther than the worst neighbour kept so far.
+//
+// Queries are put in a tree of their own, so that consecutive ones lie close together. A packet of
+// them shares one walk, with a query in each lane of a CPU vector or of a warp, and enters a node
+// if any of them needs it. This is packet traversal, from Wald, Slusallek, Benthin and Wagner,
+// "Interactive Rendering with Coherent Ray Tracing" (Eurographics 2001).
 #pragma once
 
-#include <cstdint>
-
-#include "points/knn/tree.h"
+#include "points/knn/nearest.h"
 
 namespace warpbox {
 
-template <class V, class I>
-struct Neighbor {
-  V squared_distance;
-  I point;
-
-  WARPBOX_INLINE auto before(const Neighbor& other) const {
-    return (squared_distance < other.squared_distance) |
-           ((squared_distance == other.squared_distance) & (point < other.point));
-  }
-};
-
-// kDims is kUsualDims, or 0 for any number.
+// The queries that share a walk. `Lanes` gives the types V (a coordinate in each lane) and I (an
+// index in each lane), and counts the lanes in which a condition holds. kDims is kUsualDims, or 0
+// for any number of axes.
 template <class Lanes, int kDims>
 struct Packet {
   using V = typename Lanes::V;
   using I = typename Lanes::I;
   using Real = ScalarOf<V>;
 
-  V held[kDims > 0 ? kDims : 1];  // the coordinates,
-  const V* stored;                // or where they are, for kDims = 0
-  I begin, end;                   // the places of each query's cloud
-  I own_point;                    // which is not a candidate; or -1
+  V held[kDims > 0 ? kDims : 1];  // the coordinates, in registers, if kDims > 0
+  const V* stored;                // the coordinates, in memory, if kDims = 0
+  I begin, end;                   // the span of each query's cloud
+  I own_point;                    // the query's own number, which the search skips; or -1
 
-  // Both distances round in the same order, so a node is never farther than a point in it.
+  // Distances to points and to nodes both come from here and round alike, so a node never seems
+  // farther than a point in it.
   template <class Gap>
   WARPBOX_INLINE V sum_of_squares(int dims, const Gap& gap_along) const {
     V sum{};
@@ -58,32 +53,35 @@ struct Packet {
     return sum_of_squares(tree.dims, [point](int axis, V query) { return query - point[axis]; });
   }
 
-  // NaN for a query whose cloud has no place in the node.
+  // The squared distance to the node's box, or NaN if the node holds none of the query's cloud.
   WARPBOX_INLINE V to_node(const Tree<Real>& tree, int32_t node, int level) const {
     const Real* low = tree.low(node);
     const Real* high = tree.high(node);
     const V sum = sum_of_squares(tree.dims, [low, high](int axis, V query) {
       return max(max(low[axis] - query, query - high[axis]), V{});
     });
-    const Run run = tree.run(node, level);
-    return (begin < run.end) & (end > run.begin) ? sum : splat<V>(kNan<Real>);
+    const Span span = tree.span(node, level);
+    return (begin < span.end) & (end > span.begin) ? sum : splat<V>(kNan<Real>);
   }
 };
 
-// `best` keeps each query's nearest so far: it has `worst()`, and `insert(neighbor)` for one that
-// comes before that in some lane.
+// Offers `best` every point that could be among a query's nearest. `best` has `worst()`, and
+// `insert(neighbor)`, which changes only the lanes where the neighbour comes before the worst.
 template <class Lanes, int kDims, class Best, class Real>
 WARPBOX_INLINE void search(const Tree<Real>& tree, const Packet<Lanes, kDims>& packet, Best& best) {
   using V = typename Lanes::V;
   using I = typename Lanes::I;
-  // A node's least point settles ties, without which equal points would all have to be visited.
+  // No point in the node comes before this. Ties are broken by number, so with the node's least
+  // number the search need not visit every one of many equal points.
   const auto bound = [&](int32_t node, int level) {
     return Neighbor<V, I>{packet.to_node(tree, node, level), splat<I>(tree.least_points[node])};
   };
 
   int32_t node = 1;
   int level = 0;
-  uint32_t put_off = 0;  // a bit for each level above, the nearest last: its sibling is still to do
+  // A bit stack takes the place of a stack of nodes. Bit i is set if the sibling of the node's
+  // ancestor i levels up is still to be visited.
+  uint32_t put_off = 0;
   while (true) {
     if (level < tree.depth) {
       const auto left = bound(2 * node, level + 1);
@@ -94,6 +92,7 @@ WARPBOX_INLINE void search(const Tree<Real>& tree, const Packet<Lanes, kDims>& p
       const int for_right = Lanes::count(right_helps);
       if (for_left + for_right > 0) {
         const bool both = for_left > 0 && for_right > 0;
+        // If both children are needed, the lanes vote on which is nearer.
         const bool go_right = both ? Lanes::count(right_helps & right.before(left)) >
                                          Lanes::count(left_helps & left.before(right))
                                    : for_right > 0;
@@ -103,8 +102,8 @@ WARPBOX_INLINE void search(const Tree<Real>& tree, const Packet<Lanes, kDims>& p
         continue;
       }
     } else {
-      const Run run = tree.run(node, level);
-      for (int32_t place = run.begin; place < run.end; ++place) {
+      const Span span = tree.span(node, level);
+      for (int32_t place = span.begin; place < span.end; ++place) {
         const V squared = packet.to_point(tree, place);
         if (Lanes::count(squared <= best.worst().squared_distance) == 0) continue;
         const I point = splat<I>(tree.points[place]);
@@ -114,104 +113,14 @@ WARPBOX_INLINE void search(const Tree<Real>& tree, const Packet<Lanes, kDims>& p
       }
     }
 
-    // On to the nearest sibling that was put off and can still help.
+    // Climb to the deepest sibling that was put off and may still hold a nearer point.
     do {
       if (put_off == 0) return;
       for (; put_off % 2 == 0; put_off /= 2, --level) node /= 2;
       put_off -= 1;
-      node ^= 1;
+      node ^= 1;  // Siblings differ only in their last bit.
     } while (Lanes::count(bound(node, level).before(best.worst())) == 0);
   }
-}
-
-// The nearest of one query, as a heap with the worst on top. Its slots are `stride` apart.
-template <class Real>
-class NeighborHeap {
- public:
-  using Item = Neighbor<Real, int32_t>;
-
-  WARPBOX_INLINE NeighborHeap(Item* slots, int64_t stride, int32_t size)
-      : slots_(slots), stride_(stride), size_(size) {
-    for (int32_t slot = 0; slot < size; ++slot) (*this)[slot] = worst_;
-  }
-
-  WARPBOX_INLINE const Item& worst() const { return worst_; }
-
-  WARPBOX_INLINE void insert(const Item& item) {
-    if (!item.before(worst_)) return;
-    sink(item, size_);
-    worst_ = (*this)[0];
-  }
-
-  // After this, slots run from the nearest to the farthest.
-  WARPBOX_INLINE void sort() {
-    for (int32_t last = size_ - 1; last > 0; --last) {
-      const Item moved = (*this)[last];
-      (*this)[last] = (*this)[0];
-      sink(moved, last);
-    }
-  }
-
-  WARPBOX_INLINE Item& operator[](int64_t slot) const { return slots_[slot * stride_]; }
-
- private:
-  // Replaces the top of the first `size` slots.
-  WARPBOX_INLINE void sink(const Item& item, int32_t size) {
-    int64_t slot = 0;
-    for (int64_t child = 1; child < size; slot = child, child = 2 * child + 1) {
-      if (child + 1 < size && (*this)[child].before((*this)[child + 1])) ++child;
-      if (!item.before((*this)[child])) break;
-      (*this)[slot] = (*this)[child];
-    }
-    (*this)[slot] = item;
-  }
-
-  Item* slots_;
-  int64_t stride_;
-  int32_t size_;
-  Item worst_{kInfinity<Real>, kNoPoint};
-};
-
-// One query's part of a job.
-template <class Real>
-struct Query {
-  WARPBOX_INLINE Query(const Knn& job, const Tree<Real>& queries, int32_t place)
-      : coordinates(queries.at(place)),
-        number(queries.points[place]),
-        finite(!is_nan(*coordinates)) {
-    own_point = job.queries.positions ? -1 : number;
-    id = cloud_id(job.queries.positions ? job.queries : job.points, number);
-  }
-
-  // `nearest(slot)` gives the `found` neighbours in order. The rest of the k are padding.
-  template <class Nearest>
-  WARPBOX_INLINE void write(const Knn& job, int32_t found, const Nearest& nearest) const {
-    const int64_t k = job.neighbors.size[2];
-    const int64_t first_point = job.points.ids ? 0 : id * job.points.positions.size[1];
-    int32_t* points = job.neighbors.at<int32_t>() + number * k;
-    Real* distances = job.distances.at<Real>() + number * k;
-    const int own = own_point >= 0 ? 1 : 0;
-    for (int64_t slot = 0; slot < k; ++slot) {
-      Neighbor<Real, int32_t> neighbor{kInfinity<Real>, kNoPoint};
-      if (finite && slot < own) neighbor = {0, own_point};
-      if (slot >= own && slot - own < found) neighbor = nearest(slot - own);
-      points[slot] =
-          neighbor.point == kNoPoint ? -1 : static_cast<int32_t>(neighbor.point - first_point);
-      distances[slot] = std::sqrt(neighbor.squared_distance);
-    }
-  }
-
-  const Real* coordinates;
-  int32_t number;
-  bool finite;
-  int32_t own_point;
-  int64_t id;
-};
-
-// How many neighbours a search must keep: not the query itself, nor more than a cloud can have.
-WARPBOX_INLINE int32_t slots_needed(const Knn& job) {
-  const int64_t most = min(job.neighbors.size[2], job.points.positions.size[1]);
-  return static_cast<int32_t>(job.queries.positions ? most : most - 1);
 }
 
 }  // namespace warpbox

@@ -1,9 +1,15 @@
-// One k-d tree over all clouds, for the CPU and CUDA alike.
+// One k-d tree over all clouds, for the CPU and CUDA alike. See Bentley, "Multidimensional Binary
+// Search Trees Used for Associative Searching" (CACM 1975).
 //
-// Its shape is fixed by the number of points: node 1 is the root, node n has the children 2n and
-// 2n + 1, and each node is a run of places. Building it only orders the points, by splitting each
-// node along its widest axis. Splits are by count, so uneven density and outliers cost no depth.
-// A point stays among its own cloud's places, so a search keeps to a cloud by keeping to a run.
+// Building the tree only reorders the points. A point's number is its index in the input, counted
+// through all batch items, and its place is its index in the new order. A span is a range of
+// places.
+//
+// The tree is implicit, with no pointers: node 1 is the root, and the children of node n are 2n and
+// 2n + 1. Each node holds a span that depends only on the number of points, and gives its left
+// child the points that are lowest along its widest axis. Splits are by count, so uneven density
+// and outliers cost no depth. No point leaves its cloud's span, so a search stays in one cloud by
+// staying in that span.
 #pragma once
 
 #include <bit>
@@ -22,25 +28,32 @@ template <class Real>
 constexpr Real kNan = std::numeric_limits<Real>::quiet_NaN();
 constexpr int32_t kNoPoint = INT32_MAX;
 
-// Fewer axes are padded with zeros, so that one search with its query in registers serves them.
+// Points with fewer axes are padded with zeros, so that the fast search for three serves them too.
 constexpr int kUsualDims = 3;
 
-struct Run {
+struct Span {
   int32_t begin, end;
 };
 
-// Points are numbered through all batch items.
+// The cloud of a point, given its number or its place.
 WARPBOX_INLINE int64_t cloud_id(const Clouds& clouds, int32_t point) {
   return clouds.ids ? indices_of(clouds.ids)[point]
                     : point / static_cast<int32_t>(clouds.positions.size[1]);
 }
 
-WARPBOX_INLINE Run cloud_run(const Clouds& clouds, int64_t id) {
+WARPBOX_INLINE Span cloud_span(const Clouds& clouds, int64_t id) {
   const int64_t size = clouds.positions.size[1];
   if (!clouds.ids) return {static_cast<int32_t>(id * size), static_cast<int32_t>((id + 1) * size)};
   const Indices ids = indices_of(clouds.ids);
   return {static_cast<int32_t>(ids.partition_point([id](int64_t other) { return other < id; })),
           static_cast<int32_t>(ids.partition_point([id](int64_t other) { return other <= id; }))};
+}
+
+// An integer with the same order as the float, as radix sorts use: flip every bit of a negative
+// number, and only the sign bit of any other.
+WARPBOX_INLINE uint32_t sortable_bits(float value) {
+  const auto bits = __builtin_bit_cast(uint32_t, value);
+  return bits ^ (bits >> 31 != 0 ? 0xFFFFFFFFU : 0x80000000U);
 }
 
 template <class Real>
@@ -49,10 +62,12 @@ struct Tree {
   int dims;
   int log_leaf;  // A leaf has 2^log_leaf places.
   int depth;     // of the leaves; the root's is 0
-  // By place. A point that is not finite has NaN on every axis, which no comparison accepts.
+  // Indexed by place. A point that is not finite has NaN on every axis, so it is never the nearer
+  // in a comparison.
   Real* coordinates;  // [count, dims]
-  int32_t* points;    // [count]
-  // By node. A node with no finite point has the bounds inf and -inf.
+  int32_t* points;    // [count], the points' numbers
+  // Indexed by node: its bounding box, and the least number among its points. A node with no finite
+  // point has the bounds inf and -inf.
   Real* bounds;           // [nodes, 2, dims]
   int32_t* least_points;  // [nodes]
 
@@ -60,22 +75,24 @@ struct Tree {
   WARPBOX_INLINE Real* low(int64_t node) const { return bounds + node * 2 * dims; }
   WARPBOX_INLINE Real* high(int64_t node) const { return low(node) + dims; }
 
-  WARPBOX_INLINE Run run(int32_t node, int level) const {
+  WARPBOX_INLINE Span span(int32_t node, int level) const {
     const int shift = depth - level + log_leaf;
     const int64_t begin = int64_t{node - (1 << level)} << shift;
     return {static_cast<int32_t>(min<int64_t>(begin, count)),
             static_cast<int32_t>(min<int64_t>(begin + (int64_t{1} << shift), count))};
   }
 
-  // Puts a point at the place of its own number.
+  // Copies a point from the input to the place that equals its number.
   WARPBOX_INLINE void load(const Clouds& clouds, int32_t point) const {
     const View<3>& view = clouds.positions;
     const auto size = static_cast<int32_t>(view.size[1]);
     const Real* from = view.at<Real>(point / size, point % size);
-    Real poison = 0;
-    for (int axis = 0; axis < view.size[2]; ++axis) poison += from[axis * view.stride[2]] * 0;
+    // x * 0 is 0 for a finite x, and NaN for any other.
+    Real nan_unless_finite = 0;
+    for (int axis = 0; axis < view.size[2]; ++axis)
+      nan_unless_finite += from[axis * view.stride[2]] * 0;
     for (int axis = 0; axis < dims; ++axis) {
-      at(point)[axis] = (axis < view.size[2] ? from[axis * view.stride[2]] : 0) + poison;
+      at(point)[axis] = (axis < view.size[2] ? from[axis * view.stride[2]] : 0) + nan_unless_finite;
     }
     points[point] = point;
   }
@@ -89,11 +106,12 @@ struct Tree {
     return widest;
   }
 
-  // Bits that sort as a place's coordinate does, near enough: a search trusts the bounds only.
+  // An integer that sorts as the coordinate at `place` does. Doubles are rounded to float, relative
+  // to the node, and may tie. That can cost time but not exactness, because a search relies only on
+  // the bounding boxes.
   WARPBOX_INLINE uint32_t sort_key(int32_t node, int axis, int32_t place) const {
     const Real origin = sizeof(Real) > sizeof(float) ? low(node)[axis] : 0;
-    const auto bits = __builtin_bit_cast(uint32_t, static_cast<float>(at(place)[axis] - origin));
-    return bits ^ (bits >> 31 != 0 ? 0xFFFFFFFFU : 0x80000000U);
+    return sortable_bits(static_cast<float>(at(place)[axis] - origin));
   }
 };
 
