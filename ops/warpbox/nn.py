@@ -31,15 +31,6 @@ class _FlexLayer(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        """
-        Args:
-            in_channels: Din.
-            out_channels: Dout.
-            k: The usual number of neighbours, which scales the initial weights.
-            dims: Dp.
-            radius: The typical (RMS) distance to a neighbour. Offsets are divided by it.
-            bias: Whether to add a learnable number to each channel of the result.
-        """
         super().__init__()
         for name, value in {"in_channels": in_channels, "k": k, "radius": radius}.items():
             if not 0 < value < math.inf:
@@ -57,7 +48,7 @@ class _FlexLayer(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        # Neighbours' features are alike, so their sum grows as k and not as its root.
+        # Neighbours' features are alike, so their sum grows as k and not as its square root.
         for weights in (self.theta, self.weight):
             nn.init.normal_(weights, std=math.sqrt(2 / self.in_channels) / self.k)
         if self.bias is not None:
@@ -75,7 +66,40 @@ class _FlexLayer(nn.Module):
 
 
 class FlexConv(_FlexLayer):
-    """`warpbox.flex_conv` with learnable weights: `[B, Din, N]` to `[B, Dout, M]`."""
+    """A convolution layer for point clouds: `warpbox.flex_conv` with learnable weights.
+
+    Each centre sums its neighbours' features, times `weight + sum(d[a] * theta[a]) / radius`, where
+    d is the neighbour's offset from the centre and a is an axis. This is from Groh, Wieschollek and
+    Lensch, "Flex-Convolution" (ACCV 2018).
+
+    Call it with `features` `[B, Din, N]`, `positions` `[B, Dp, N]` and `neighbors` `[B, K, M]` (-1
+    is padding), and with `query` `[B, Dp, M]` if the centres are not the points themselves. It
+    returns `[B, Dout, M]`, stored as a transposed `[B, M, Dout]`. Gradients of any order reach the
+    parameters, features, positions and query.
+
+    Args:
+        in_channels: Din.
+        out_channels: Dout.
+        k: The usual number of neighbours. It only scales the initial weights, whose variance is
+            `2 / (Din * k**2)`.
+        dims: Dp, the number of coordinates of a point.
+        radius: The typical (root mean square) distance to a neighbour. Offsets are divided by it.
+        bias: Whether to add a learnable number to each channel of the result.
+        device: Where to create the parameters.
+        dtype: The parameters' dtype.
+
+    Attributes:
+        theta: `[Dp, Din, Dout]`, how the weights change along each axis.
+        weight: `[Din, Dout]`, the weights at offset 0.
+        bias: `[Dout]`, or None.
+
+    Example:
+        >>> positions = torch.rand(2, 3, 100)
+        >>> neighbors, _ = warpbox.knn(positions, 8)
+        >>> layer = warpbox.nn.FlexConv(4, 16, k=8, radius=0.2)
+        >>> layer(torch.randn(2, 4, 100), positions, neighbors).shape
+        torch.Size([2, 16, 100])
+    """
 
     def forward(
         self, features: Tensor, positions: Tensor, neighbors: Tensor, query: Tensor | None = None
@@ -87,7 +111,40 @@ class FlexConv(_FlexLayer):
 
 
 class FlexConvTranspose(_FlexLayer):
-    """`warpbox.flex_conv_transpose` with learnable weights: `[B, Din, M]` to `[B, Dout, N]`."""
+    """An up-sampling layer for point clouds: `warpbox.flex_conv_transpose` with learnable weights.
+
+    Each centre sends its neighbours its features, times `weight + sum(d[a] * theta[a]) / radius`,
+    where d is the neighbour's offset from the centre and a is an axis. This is the transpose of the
+    convolution in Groh, Wieschollek and Lensch, "Flex-Convolution" (ACCV 2018).
+
+    Call it with `features` `[B, Din, M]`, `positions` `[B, Dp, N]` and `neighbors` `[B, K, M]` (-1
+    is padding), and with `query` `[B, Dp, M]` if the centres are not the points themselves. It
+    returns `[B, Dout, N]`, stored as a transposed `[B, N, Dout]`. A point that is in no list gets
+    only `bias`. Gradients of any order reach the parameters, features, positions and query.
+
+    Args:
+        in_channels: Din.
+        out_channels: Dout.
+        k: The usual number of neighbours. It only scales the initial weights, whose variance is
+            `2 / (Din * k**2)`.
+        dims: Dp, the number of coordinates of a point.
+        radius: The typical (root mean square) distance to a neighbour. Offsets are divided by it.
+        bias: Whether to add a learnable number to each channel of the result.
+        device: Where to create the parameters.
+        dtype: The parameters' dtype.
+
+    Attributes:
+        theta: `[Dp, Din, Dout]`, how the weights change along each axis.
+        weight: `[Din, Dout]`, the weights at offset 0.
+        bias: `[Dout]`, or None.
+
+    Example:
+        >>> fine, coarse = torch.rand(2, 3, 100), torch.rand(2, 3, 25)
+        >>> neighbors, _ = warpbox.knn(fine, 8, query=coarse)
+        >>> layer = warpbox.nn.FlexConvTranspose(16, 4, k=8, radius=0.2)
+        >>> layer(torch.randn(2, 16, 25), fine, neighbors, query=coarse).shape
+        torch.Size([2, 4, 100])
+    """
 
     def forward(
         self, features: Tensor, positions: Tensor, neighbors: Tensor, query: Tensor | None = None
@@ -101,7 +158,19 @@ class FlexConvTranspose(_FlexLayer):
 
 
 class FlexPool(nn.Module):
-    """The values of `warpbox.flex_pool`: `[B, C, N]` to `[B, C, M]`."""
+    """A max-pooling layer for point clouds: the maxima of `warpbox.flex_pool`, without the indices.
+
+    Call it with `features` `[B, C, N]` and `neighbors` `[B, K, M]`, which holds M lists of K points
+    (-1 is padding). It returns each channel's maximum over each list, `[B, C, M]`, stored as a
+    transposed `[B, M, C]`. A list with only padding gives 0. The gradient goes to the first
+    neighbour with the maximum. See Groh, Wieschollek and Lensch, "Flex-Convolution" (ACCV 2018).
+
+    Example:
+        >>> features = torch.tensor([[[5.0, 9.0, 7.0]]])
+        >>> neighbors = torch.tensor([[[0, 1], [0, 2]]]).mT  # the lists (0, 1) and (0, 2)
+        >>> warpbox.nn.FlexPool()(features, neighbors)
+        tensor([[[9., 7.]]])
+    """
 
     def forward(self, features: Tensor, neighbors: Tensor) -> Tensor:
         return flex_pool(_by_point(features), neighbors)[0]

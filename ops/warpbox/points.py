@@ -1,4 +1,4 @@
-"""Flex-convolution and what goes with it. See docs/points.md for the formulas and the layouts."""
+"""Convolution, pooling, neighbour search and sampling for point clouds. See docs/points.md."""
 
 import math
 
@@ -21,18 +21,37 @@ def flex_conv(
     bias: Tensor,
     query: Tensor | None = None,
 ) -> Tensor:
-    """Sums each centre's neighbours, with weights that are linear in their offsets from it.
+    """Convolves point clouds: sums each centre's neighbours, with weights linear in their offsets.
+
+    Each of B clouds has N points and M centres in Dp dimensions. For each neighbour j of centre m,
+    with the offset `d = positions[b, :, j] - query[b, :, m]`:
+
+        out[b, :, m] += features[b, :, j] @ (bias + sum(d[a] * theta[a] for a in range(Dp)))
+
+    This is from Groh, Wieschollek and Lensch, "Flex-Convolution: Million-Scale Point-Cloud Learning
+    Beyond Grid-Worlds" (ACCV 2018).
 
     Args:
         features: `[B, Din, N]`. Fastest when stored point by point, as a transposed `[B, N, Din]`.
-        positions: `[B, Dp, N]`, of any floating-point dtype.
-        neighbors: `[B, K, M]`, int32 or int64 indices of points, with -1 for padding.
-        theta: `[Dp, Din, Dout]`.
+        positions: `[B, Dp, N]`, of any floating-point dtype. Autocast leaves them as they are.
+        neighbors: `[B, K, M]`, int32 or int64: each centre's K points from `knn`. -1 is padding.
+        theta: `[Dp, Din, Dout]`, how the weights change along each axis.
         bias: `[Din, Dout]`, the weights at offset 0.
         query: `[B, Dp, M]`, the centres. By default the points themselves.
 
     Returns:
-        `[B, Dout, M]`, with the dtype and the layout of `features`.
+        `[B, Dout, M]`, with the layout of `features` and their dtype, or under autocast its dtype.
+        Gradients of any order reach all five floating-point arguments.
+
+    Example:
+        Three points on a line. One centre, at 1, has the first and the last as neighbours.
+
+        >>> positions = torch.tensor([[[0.0, 1.0, 3.0]]])
+        >>> features = torch.tensor([[[1.0, 10.0, 100.0]]])
+        >>> neighbors, query = torch.tensor([[[0], [2]]]), torch.tensor([[[1.0]]])
+        >>> theta, bias = torch.ones(1, 1, 1), torch.zeros(1, 1)  # The weight is the offset.
+        >>> warpbox.flex_conv(features, positions, neighbors, theta, bias, query)  # -1 + 2 * 100
+        tensor([[[199.]]])
     """
     return _ops.flex_conv(features, positions, neighbors, theta, bias, query)
 
@@ -46,20 +65,63 @@ def flex_conv_transpose(
     bias: Tensor,
     query: Tensor | None = None,
 ) -> Tensor:
-    """Sends each centre's features `[B, Din, M]` to its neighbours, giving `[B, Dout, N]`.
+    """Sends each centre's features to its neighbours, with weights linear in their offsets.
 
-    With `theta.mT` and `bias.mT` it is the adjoint of `flex_conv`, whose arguments it takes.
+    Each of B clouds has N points and M centres in Dp dimensions. For each neighbour j of centre m,
+    with the offset `d = positions[b, :, j] - query[b, :, m]`:
+
+        out[b, :, j] += features[b, :, m] @ (bias + sum(d[a] * theta[a] for a in range(Dp)))
+
+    It up-samples from the centres to the points. With `theta.mT` and `bias.mT`, it is the adjoint
+    of `flex_conv` (Groh, Wieschollek and Lensch, "Flex-Convolution", ACCV 2018).
+
+    Args:
+        features: `[B, Din, M]`. Fastest when stored point by point, as a transposed `[B, M, Din]`.
+        positions: `[B, Dp, N]`, of any floating-point dtype. Autocast leaves them as they are.
+        neighbors: `[B, K, M]`, int32 or int64: each centre's K points from `knn`. -1 is padding.
+        theta: `[Dp, Din, Dout]`, how the weights change along each axis.
+        bias: `[Din, Dout]`, the weights at offset 0.
+        query: `[B, Dp, M]`, the centres. By default the points themselves.
+
+    Returns:
+        `[B, Dout, N]`, with the layout of `features` and their dtype, or under autocast its dtype.
+        A point that is in no list gets 0. Gradients of any order reach all five floating-point
+        arguments.
+
+    Example:
+        Three points on a line. One centre, at 1, has the first and the last as neighbours.
+
+        >>> positions, features = torch.tensor([[[0.0, 1.0, 3.0]]]), torch.tensor([[[10.0]]])
+        >>> neighbors, query = torch.tensor([[[0], [2]]]), torch.tensor([[[1.0]]])
+        >>> theta, bias = torch.ones(1, 1, 1), torch.zeros(1, 1)  # The weight is the offset.
+        >>> warpbox.flex_conv_transpose(features, positions, neighbors, theta, bias, query)
+        tensor([[[-10., 0., 20.]]])
     """
     return _ops.flex_conv_transpose(features, positions, neighbors, theta, bias, query)
 
 
 @explains_arrays
 def flex_pool(features: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
-    """The maximum of `features` `[B, C, N]` over each list in `neighbors` `[B, K, M]`.
+    """Max pooling for point clouds: each channel's maximum over each list of neighbours.
+
+    This is the pooling of Groh, Wieschollek and Lensch, "Flex-Convolution" (ACCV 2018). To
+    down-sample, pass the lists of only some points, such as those that `sample_points` draws.
+
+    Args:
+        features: `[B, C, N]`, for B clouds of N points. Fastest when stored point by point, as a
+            transposed `[B, N, C]`.
+        neighbors: `[B, K, M]`, int32 or int64: M lists of K points, as from `knn`. -1 is padding.
 
     Returns:
-        The values `[B, C, M]`, and the int32 index of the point that has each. The first neighbour
-        wins a tie, and NaN wins over all. A list of padding alone gives 0 and -1.
+        The maxima, and the int32 index of the point that has each. Both are `[B, C, M]`, with the
+        layout of `features`. The first neighbour wins a tie, and NaN counts as the greatest. A list
+        with only padding gives 0 and -1. A maximum's gradient goes to that one point, to any order.
+
+    Example:
+        >>> features = torch.tensor([[[5.0, 9.0, 7.0]]])
+        >>> neighbors = torch.tensor([[[0, 1], [0, 2]]]).mT  # the lists (0, 1) and (0, 2)
+        >>> warpbox.flex_pool(features, neighbors)
+        (tensor([[[9., 7.]]]), tensor([[[1, 2]]], dtype=torch.int32))
     """
     return _ops.flex_pool(features, neighbors)
 
@@ -72,19 +134,32 @@ def knn(
     batch: Tensor | None = None,
     query_batch: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Finds the exact k nearest points, with a k-d tree.
+    """Finds each query's exact k nearest points in its own cloud.
+
+    It searches a k-d tree, as in Friedman, Bentley and Finkel, "An Algorithm for Finding Best
+    Matches in Logarithmic Expected Time" (ACM TOMS 1977). A point with a coordinate that is not
+    finite gets no neighbours, and is never returned as one.
 
     Args:
-        positions: `[B, Dp, N]`.
+        positions: `[B, Dp, N]`, for B clouds of N points in Dp dimensions. Fastest for Dp <= 3.
         k: How many neighbours to find.
         query: `[B, Dp, M]`. By default the points themselves, each first in its own list.
-        batch: `[N]` sorted cloud ids, for clouds of different sizes that are packed with B = 1.
-        query_batch: `[M]`, the same for `query`.
+        batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
+            lie one after another along N, and B is 1.
+        query_batch: `[M]`, the same for `query`. Give it if you give both `query` and `batch`.
 
     Returns:
-        int32 indices and Euclidean distances, both `[B, k, M]` and stored point by point, nearest
-        first and then by index. Missing neighbours are -1 and inf. The distances have no gradient:
-        for one, gather the neighbours' positions and subtract.
+        int32 indices along N, and Euclidean distances. Both are `[B, k, M]`, stored as a transposed
+        `[B, M, k]`. The nearest comes first, and the lower index wins a tie. Missing neighbours are
+        -1 and inf. The distances have no gradient: for one, gather the positions and subtract.
+
+    Example:
+        >>> positions = torch.tensor([[[0.0, 1.0, 3.0]]])  # three points on a line
+        >>> neighbors, distances = warpbox.knn(positions, 2)
+        >>> neighbors[0].T.tolist()
+        [[0, 1], [1, 0], [2, 1]]
+        >>> distances[0].T.tolist()
+        [[0.0, 1.0], [0.0, 1.0], [0.0, 2.0]]
     """
     return _ops.knn(positions, k, query, batch, query_batch)
 
@@ -97,38 +172,52 @@ def sample_points(
     generator: torch.Generator | None = None,
     ratio: float | None = None,
 ) -> Tensor:
-    """Draws points without replacement, the more likely the sparser their surroundings.
+    """Draws points without replacement, favouring those in sparse regions.
+
+    Each draw picks a remaining point in proportion to its weight, the sum of its finite distances.
+    Points of weight 0 are drawn last. This is the inverse-density sampling of Groh, Wieschollek and
+    Lensch, "Flex-Convolution" (ACCV 2018). All draws are made at once by the Gumbel-top-k trick:
+    see Kool, van Hoof and Welling, "Stochastic Beams and Where to Find Them" (ICML 2019).
 
     Args:
-        distances: `[B, k, N]`, from `knn`. A point's weight is the sum of its finite distances.
-            Points of weight 0 are drawn last.
-        count: How many to draw from each cloud.
-        batch: `[N]` sorted cloud ids of packed clouds. A cloud with fewer points gives them all.
-        generator: The source of randomness.
-        ratio: In place of `count`, the share of each cloud to draw, rounded up.
+        distances: `[B, k, N]`, as from `knn`, for B clouds of N points.
+        count: How many to draw from each cloud. Give either this or `ratio`.
+        batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
+            lie one after another along N, and B is 1. One with under `count` points gives them all.
+        generator: The source of randomness. By default PyTorch's own.
+        ratio: The share of each cloud to draw, rounded up to whole points.
 
     Returns:
-        int64 indices in ascending order: `[B, count]`, or with `batch` `[1, total]`.
+        int64 indices along N, in ascending order: `[B, count]`, or with `batch` `[1, total]`.
+        There is no gradient.
+
+    Example:
+        >>> positions = torch.tensor([[[0.0, 0.0, 0.0, 5.0, 9.0]]])  # The first three coincide.
+        >>> _, distances = warpbox.knn(positions, 2)
+        >>> warpbox.sample_points(distances, 2)
+        tensor([[3, 4]])
     """
     _check_sampling(distances, count, batch, ratio)
     # A little less, because 100 * 0.07 is just over 7 in float64.
     share = 0.0 if ratio is None else float(ratio) * (1 - 1e-14)
     weights = distances.detach().nan_to_num(0.0, 0.0, 0.0).sum(1, dtype=torch.float64)
-    # The largest log(weight) + Gumbel noise are such a draw. No float64 has a log as low as -2000.
+    # Gumbel-top-k: keep the largest log(weight) + Gumbel noise, which is -log(exponential noise).
+    # A weight of 0 gets the log -2000, below any float64's, so that the noise still orders those.
     noise = torch.empty_like(weights).exponential_(generator=generator).log()
     keys = weights.clamp(min=0).log().clamp(min=-2000) - noise
     if batch is None:
         drawn = math.ceil(keys.shape[1] * share) if count is None else count
         return keys.topk(drawn, sorted=False)[1].sort()[0]
+    # Sort by cloud and then by falling key, and keep the first places of each cloud.
     by_key = keys[0].argsort(descending=True)
     by_cloud = by_key[batch[by_key].argsort(stable=True)]
     ids = batch.contiguous()
     starts = torch.searchsorted(ids, ids)
-    rank = torch.arange(ids.numel(), device=ids.device) - starts
+    place = torch.arange(ids.numel(), device=ids.device) - starts
     if count is None:
-        kept = rank < (torch.searchsorted(ids, ids, right=True) - starts).double() * share
+        kept = place < (torch.searchsorted(ids, ids, right=True) - starts).double() * share
     else:
-        kept = rank < count
+        kept = place < count
     return by_cloud[kept].sort()[0][None]
 
 
