@@ -8,20 +8,20 @@
 
 namespace warpbox {
 
-template <c10::DeviceType kDevice, const auto& kOperator>
+template <c10::DeviceType kDevice, const auto* kOperator>
 Tensor autocast_features(const Tensor& features, const Tensor& positions, const Tensor& neighbors,
                          const Tensor& theta, const Tensor& bias,
                          const std::optional<Tensor>& query) {
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const at::ScalarType type = at::autocast::get_autocast_dtype(kDevice);
-  return kOperator(at::autocast::cached_cast(type, features, kDevice), positions, neighbors, theta,
-                   bias, query);
+  return (*kOperator)(at::autocast::cached_cast(type, features, kDevice), positions, neighbors,
+                      theta, bias, query);
 }
 
 template <c10::DeviceType kDevice>
 void register_autocast(torch::Library& library) {
-  library.impl(kConv.name, &autocast_features<kDevice, kConv>);
-  library.impl(kConvTranspose.name, &autocast_features<kDevice, kConvTranspose>);
+  library.impl(kConv.name, &autocast_features<kDevice, &kConv>);
+  library.impl(kConvTranspose.name, &autocast_features<kDevice, &kConvTranspose>);
 }
 
 }  // namespace warpbox
