@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
@@ -28,6 +29,27 @@ WARPBOX_INLINE int chunks_for(int bytes) {
 __device__ __forceinline__ int misalignment(const void* address) {
   return static_cast<int>(reinterpret_cast<uintptr_t>(address) % kSectorBytes);
 }
+
+// Finds which segment a chunk belongs to. A GPU has no integer division, so this multiplies by a
+// fixed-point reciprocal (Granlund and Montgomery, 1994), which is exact for numbers as small as
+// these.
+class ChunkNumbers {
+ public:
+  __device__ __forceinline__ explicit ChunkNumbers(int segment_bytes)
+      : per_segment(chunks_for(segment_bytes)), reciprocal_(UINT32_MAX / per_segment + 1) {}
+
+  __device__ __forceinline__ int segment(int chunk) const {
+    return static_cast<int>(uint64_t{static_cast<uint32_t>(chunk)} * reciprocal_ >> 32);
+  }
+  __device__ __forceinline__ int place_in_segment(int chunk) const {
+    return chunk - segment(chunk) * per_segment;
+  }
+
+  const int per_segment;
+
+ private:
+  uint32_t reciprocal_;
+};
 
 // A view's first and last byte: any chunk between them can be read, even if it overhangs a segment.
 struct Extent {
@@ -72,56 +94,70 @@ struct RowTiling {
 // In shared memory. Threads set `sources` and `targets`, and then all call `stage`.
 class Segments {
  public:
+  // How far before and after a staged segment it is safe to read.
+  static constexpr int kMarginBytes = 2 * kChunkBytes;
+
   const uint8_t* sources[kBlockThreads];
   uint8_t* targets[kBlockThreads];
 
   __device__ __forceinline__ void stage(int segments, int bytes, Extent extent) {
     __syncthreads();
-    const int per_segment = chunks_for(bytes);
+    const ChunkNumbers numbers(bytes);
     constexpr int kPerThread = kStagedChunks / kBlockThreads;
     Array<uint32_t, 4> chunks[kPerThread] = {};
     WARPBOX_UNROLL
     for (int turn = 0; turn < kPerThread; ++turn) {
       const int chunk = turn * kBlockThreads + thread_in_block();
-      if (chunk >= segments * per_segment) continue;
-      const uint8_t* source = sources[chunk / per_segment];
-      const int start = chunk % per_segment * kChunkBytes - misalignment(source);
+      if (chunk >= segments * numbers.per_segment) continue;
+      const uint8_t* source = sources[numbers.segment(chunk)];
+      const int start = numbers.place_in_segment(chunk) * kChunkBytes - misalignment(source);
       if (start >= bytes || start <= -kChunkBytes) continue;
       chunks[turn] = load_chunk(source, start, bytes, extent);
     }
     WARPBOX_UNROLL
     for (int turn = 0; turn < kPerThread; ++turn) {
-      store_pack(staged_ + (turn * kBlockThreads + thread_in_block()) * 4, chunks[turn]);
+      store_pack(staged_ + kMarginWords + (turn * kBlockThreads + thread_in_block()) * 4,
+                 chunks[turn]);
+    }
+    if (const int word = thread_in_block(); word < kMarginWords) {
+      staged_[word] = staged_[kMarginWords + kStagedChunks * 4 + word] = 0;
     }
     __syncthreads();
   }
 
-  // A source segment of `bytes`, once staged.
+  // Where a source segment of `bytes` begins once it is staged, as an offset for `staged`.
+  __device__ __forceinline__ static int start_of(int segment, int bytes, const uint8_t* source) {
+    return kMarginBytes + segment * chunks_for(bytes) * kChunkBytes + misalignment(source);
+  }
   template <class T>
-  __device__ __forceinline__ const T* staged(int segment, int bytes) const {
-    const auto* start =
-        reinterpret_cast<const uint8_t*>(staged_) + segment * chunks_for(bytes) * kChunkBytes;
-    return reinterpret_cast<const T*>(start + misalignment(sources[segment]));
+  __device__ __forceinline__ const T* staged(int offset) const {
+    return reinterpret_cast<const T*>(reinterpret_cast<const uint8_t*>(staged_) + offset);
   }
 
-  // Fills target segments of `count` elements. `reader_at(segment, element)` gives a function that
-  // returns that element and then each following one.
-  template <class T, class ReaderAt>
-  __device__ __forceinline__ void write(int segments, int count, const ReaderAt& reader_at) const {
+  // Fills target segments of `count` elements of T. `chunk_at(segment, first)` gives the 16 bytes
+  // that begin at element `first`. Those may overhang either end of the segment, where any value
+  // will do.
+  template <class T, class ChunkAt>
+  __device__ __forceinline__ void write(int segments, int count, const ChunkAt& chunk_at) const {
     constexpr int kWidth = kChunkBytes / sizeof(T);
-    const int per_segment = chunks_for(count * int{sizeof(T)});
-    for (int chunk = thread_in_block(); chunk < segments * per_segment; chunk += kBlockThreads) {
-      T* target = reinterpret_cast<T*>(targets[chunk / per_segment]);
-      const int start = chunk % per_segment * kWidth - misalignment(target) / int{sizeof(T)};
-      if (start >= count || start <= -kWidth) continue;
-      auto next = reader_at(chunk / per_segment, max(start, 0));
-      if (start >= 0 && start + kWidth <= count) {
-        Array<T, kWidth> elements;
-        WARPBOX_UNROLL
-        for (int e = 0; e < kWidth; ++e) elements[e] = next();
-        store_pack(target + start, elements);
-      } else {
-        for (int e = max(start, 0); e < min(start + kWidth, count); ++e) target[e] = next();
+    const ChunkNumbers numbers(count * int{sizeof(T)});
+    for (int chunk = thread_in_block(); chunk < segments * numbers.per_segment;
+         chunk += kBlockThreads) {
+      T* target = reinterpret_cast<T*>(targets[numbers.segment(chunk)]);
+      const int first =
+          numbers.place_in_segment(chunk) * kWidth - misalignment(target) / int{sizeof(T)};
+      if (first >= count || first <= -kWidth) continue;
+      const auto values = chunk_at(numbers.segment(chunk), first);
+      if (first >= 0 && first + kWidth <= count) {
+        store_pack(reinterpret_cast<std::remove_cvref_t<decltype(values[0])>*>(target + first),
+                   values);
+        continue;
+      }
+      const auto elements = __builtin_bit_cast(Array<T, kWidth>, values);
+      const unsigned inside = (~0U << max(-first, 0)) & ~(~0U << min(count - first, kWidth));
+      WARPBOX_UNROLL
+      for (int e = 0; e < kWidth; ++e) {
+        if ((inside >> e & 1U) != 0) target[first + e] = elements[e];
       }
     }
   }
@@ -142,7 +178,8 @@ class Segments {
     return chunk;
   }
 
-  alignas(kChunkBytes) uint32_t staged_[kStagedChunks * 4];
+  static constexpr int kMarginWords = kMarginBytes / 4;
+  alignas(kChunkBytes) uint32_t staged_[kStagedChunks * 4 + 2 * kMarginWords];
 };
 
 }  // namespace warpbox

@@ -220,3 +220,17 @@ def test_interleaved_uint8_moves_16_bytes_at_a_time(simulator, channels_last):
     for traffic in (totals.loads, totals.stores):
         assert traffic.efficiency > 0.94
         assert traffic.bytes_per_lane > 14
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_decoded_pixels_at_every_alignment(device, channels, dtype, channels_last):
+    """Rows of an odd width begin at every place in a 16-byte chunk, and fill several blocks."""
+    images = torch.randint(256, (2, 150, 37, channels), dtype=torch.uint8).movedim(3, 1)
+    mean, std = torch.linspace(0.3, 0.6, channels), torch.linspace(0.2, 0.3, channels)
+    flips = torch.tensor([True, False])
+    expected = torch.stack([images[0].flip(-1), images[1]]).double() / 255
+    expected = (expected - mean[:, None, None]) / std[:, None, None]
+    options = {"hflip": flips.to(device), "dtype": dtype, "channels_last": channels_last}
+    assert_near(warpbox.flip_normalize(images.to(device), mean, std, **options), expected)
