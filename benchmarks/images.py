@@ -42,7 +42,9 @@ def flip(name: str, dtype: torch.dtype, channels: int, size: str, width: int = 2
         return Contest(partial(getattr(warpbox, name), images), {"PyTorch": peer}, images.clone)
 
     return Case(
-        f"{name} {short(dtype)} × {channels}, width {width}, {size}", prepare, most_over_limit=most_copies(size)
+        f"{name} {short(dtype)} × {channels}, width {width}, {size}",
+        prepare,
+        most_over_limit=most_copies(size),
     )
 
 

@@ -34,8 +34,10 @@ def _seed():
 
 
 @pytest.fixture(autouse=True)
-def _no_simulated_fault():
+def _gpus_finish_without_fault():
     yield
+    for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
+        torch.cuda.synchronize(index)
     assert not take_faults()
 
 

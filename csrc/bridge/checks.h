@@ -15,7 +15,7 @@ namespace warpbox {
 
 // What a user calls an operator, after "warpbox.".
 struct OperatorName {
-  OperatorName(const char* op) : name(op) {}
+  OperatorName(const char* op) : name(op) {}  // NOLINT(misc-explicit-constructor)
   OperatorName(const char* its_module, const char* op) : module(its_module), name(op) {}
 
   std::string says(const std::string& problem) const {

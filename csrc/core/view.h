@@ -27,7 +27,7 @@ struct View {
   // Whatever may be written may also be read.
   template <class Other>
     requires std::is_same_v<Other, const void>
-  WARPBOX_INLINE operator View<kRank, Other>() const {
+  WARPBOX_INLINE operator View<kRank, Other>() const {  // NOLINT(misc-explicit-constructor)
     View<kRank, Other> same{data, dtype};
     for (int dim = 0; dim < kRank; ++dim) {
       same.size[dim] = size[dim];

@@ -118,6 +118,7 @@ PAIRS = SIDE * SIDE
     ],
     ids=["loss", "weighted", "aligned", "pairwise", "match", "vmap loss", "vmap pairwise"],
 )
+@pytest.mark.usefixtures("allocator_cache")
 def test_nothing_larger_than_the_result_is_allocated(device, call, boxes_in_set, bytes_for_a_pair):
     """A copy of an operand, or of its gradient, would take 16 bytes for each pair."""
     a, b = (random_boxes(SIDE, *boxes_in_set).float().to(device).requires_grad_() for _ in range(2))

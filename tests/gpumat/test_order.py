@@ -27,8 +27,7 @@ def still_busy(request, gpu):
     def check(stream):
         assert request.param != "warm" or not stream.queryIfComplete()
 
-    yield check
-    torch.cuda.synchronize()
+    return check
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The simulator catches each kind of fault in host code, and passes its correct twin."""
 
 import ctypes
+import gc
 from contextlib import nullcontext
 
 import pytest
@@ -23,8 +24,7 @@ READERS = {
 @pytest.fixture(params=["faulty", "correct"])
 def faulty(request, simulator):
     simulator.require_watched_kernels()
-    yield request.param == "faulty"
-    torch.cuda.synchronize()
+    return request.param == "faulty"
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def test_missing_wait_for_a_writer(faulty, expect, reader):
 
 @pytest.mark.parametrize("reader", ["kernel", "aten", "product"])
 def test_memory_reused_too_early(faulty, expect, reader):
-    torch.cuda.empty_cache()
+    gc.collect()  # so that no other block is freed meanwhile, and taken instead
     x, side = torch.ones(8, 8, device="cuda"), torch.cuda.Stream()
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side):

@@ -20,6 +20,7 @@ FAULTS = {
     "global_overrun": {"sanitize": "heap-buffer-overflow", "plain": "host pointer"},
     "shared_overrun": {"sanitize": "global-buffer-overflow", "trace": "uninitialised"},
     "misaligned_pack": dict.fromkeys(EVERY_MODE, "misaligned"),
+    "too_many_blocks": dict.fromkeys(EVERY_MODE, "takes 0 to 2147483647 blocks"),
     "divergent_barrier": dict.fromkeys(EVERY_MODE, "divergent barrier"),
     "wrong_shuffle_mask": dict.fromkeys(EVERY_MODE, "wrong warp mask"),
 }

@@ -130,6 +130,7 @@ bool gives_right_result(const std::string& name, bool faulty) {
       {"misaligned_pack", {misaligned_pack}},
       {"divergent_barrier", {divergent_barrier}},
       {"wrong_shuffle_mask", {wrong_shuffle_mask}},
+      {"too_many_blocks", {scattered_access}},
       {"scattered_access", {scattered_access}},
   };
   const Plant& plant = plants.at(name);
@@ -137,7 +138,8 @@ bool gives_right_result(const std::string& name, bool faulty) {
   std::iota(in, in + kThreads + 1, 0);
   int* out = zeros_on_device(kThreads);
   simulator_record(true);
-  launch(plant.kernel, 1, kThreads, kThreads * sizeof(int), nullptr, faulty, in, out);
+  const int64_t blocks = faulty && name == "too_many_blocks" ? int64_t{1} << 31 : 1;
+  launch(plant.kernel, blocks, kThreads, kThreads * sizeof(int), nullptr, faulty, in, out);
   std::fputs(simulator_take_operations(), stdout);
   for (int index = 0; index < kThreads; ++index) {
     if (out[index] != plant.expected(index)) return false;
