@@ -75,7 +75,7 @@ WARPBOX_KERNEL normalize_kernel(const FlipNormalize job, const RowTiling tiling,
         for (int entry = 0; entry < kEntries; ++entry) {
           // Counting from a few pixels earlier keeps the number positive.
           const auto element = static_cast<unsigned>(first + entry + kWidth * to_channels);
-          const ChannelOfRow<Real> channel = table[segment * to_channels + element % to_channels];
+          const ChannelOfRow<Real>& channel = table[segment * to_channels + element % to_channels];
           int pixel = static_cast<int>(element / to_channels) - kWidth;
           WARPBOX_UNROLL
           for (int e = entry; e < kWidth; e += kEntries, ++pixel) {

@@ -11,8 +11,16 @@ import warpbox
 from warpbox import _build_info, _library
 
 Make = Callable[..., Tensor]
+Check = Callable[[Make], bool]
+CHECKS: list[Check] = []
 
 
+def check(family: Check) -> Check:
+    CHECKS.append(family)
+    return family
+
+
+@check
 def boxes(tensor: Make) -> bool:
     pred, target = tensor([[0.0, 0, 2, 2]], requires_grad=True), tensor([[0.0, 0, 4, 2]])
     warpbox.box_iou_loss(pred, target, kind="iou", reduction="sum").backward()
@@ -21,10 +29,12 @@ def boxes(tensor: Make) -> bool:
     return (matches.item(), iou.item(), pred.grad[0, 2].item()) == (0, 0.5, -0.25)
 
 
+@check
 def images(tensor: Make) -> bool:
     return warpbox.scale(warpbox.hflip(tensor([[1, 2, 3]])), 2, 1).tolist() == [[7, 5, 3]]
 
 
+@check
 def points(tensor: Make) -> bool:
     positions, features = tensor([[[0.0, 1, 3]]]), tensor([[[1.0, 10, 100]]])
     neighbors, _ = warpbox.knn(positions, 2)
@@ -32,11 +42,13 @@ def points(tensor: Make) -> bool:
     return out.tolist() == [[[31, 9, 70]]]
 
 
+@check
 def denoise(tensor: Make) -> bool:
     image = tensor([[[100, 103, 100]]], dtype=torch.uint8)
     return warpbox.non_local_means(image, 1e3, 3, 1).tolist() == [[[102, 101, 102]]]
 
 
+@check
 def gpumat(tensor: Make) -> bool:
     mat = warpbox.gpumat.GpuMat.from_tensor(tensor([[1, 2, 3]], dtype=torch.uint8))
     return bool(warpbox.gpumat.flip(mat, 1).download().tolist() == [[3, 2, 1]])
@@ -56,7 +68,7 @@ def main() -> int:
     failures = 0
     for device, name in devices.items():
         print(f"\n{device}{name}")
-        for family in (boxes, images, denoise, points, gpumat):
+        for family in CHECKS:
             try:
                 verdict = "ok" if family(partial(torch.tensor, device=device)) else "WRONG RESULT"
             except RuntimeError as error:

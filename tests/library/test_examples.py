@@ -66,6 +66,11 @@ def test_denoise_photo(run, device, tmp_path):
     assert (tmp_path / "out/denoise_photo.png").exists()
 
 
+def test_the_packages_own_check(capsys):
+    assert importlib.import_module("warpbox.__main__").main() == 0
+    assert capsys.readouterr().out.count(" ok\n") >= 5
+
+
 def test_benchmarks(tmp_path):
     """A few small rows, which need no compiler."""
     rows = ["hflip 3 × 16 × 16", "knn 1,000 uniform, k=8", "interfaces: box_iou with backward"]
