@@ -1,24 +1,11 @@
 // Arithmetic that the box formulas share, on a number or a SIMD vector.
 #pragma once
 
-#include <cmath>
-#include <limits>
 #include <type_traits>
 
 #include "core/math.h"
 
 namespace warpbox {
-
-template <class V>
-WARPBOX_INLINE V absolute(V value) {
-  if constexpr (std::is_floating_point_v<V>) {
-    return std::abs(value);
-  } else {
-    using Bits = decltype(value < 0);  // as many integers, of the same size
-    constexpr auto kAllButSign = std::numeric_limits<ScalarOf<Bits>>::max();
-    return __builtin_bit_cast(V, __builtin_bit_cast(Bits, value) & kAllButSign);
-  }
-}
 
 // grad / divisor, but 0 for a divisor so near to 0 that the result, or a sum of many, could
 // overflow. That infinity would later be multiplied by a side of 0, and give NaN.

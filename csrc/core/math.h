@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "core/portability.h"
@@ -51,6 +52,17 @@ WARPBOX_INLINE V max(V a, V b) {
 WARPBOX_INLINE float min(float a, float b) { return fminf(a, b); }
 WARPBOX_INLINE float max(float a, float b) { return fmaxf(a, b); }
 #endif
+
+template <class V>
+WARPBOX_INLINE V absolute(V value) {
+  if constexpr (std::is_floating_point_v<V>) {
+    return std::abs(value);
+  } else {
+    using Bits = decltype(value < 0);  // as many integers, of the same size
+    constexpr auto kAllButSign = std::numeric_limits<ScalarOf<Bits>>::max();
+    return __builtin_bit_cast(V, __builtin_bit_cast(Bits, value) & kAllButSign);
+  }
+}
 
 template <class V>
 WARPBOX_INLINE V clamp_keeping_nan(V value, V low, V high) {
