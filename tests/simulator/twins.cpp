@@ -24,7 +24,7 @@ namespace simulator {
 namespace {
 
 using at::Tensor;
-using Stack = torch::jit::Stack;
+using torch::jit::Stack;
 
 // These only allocate, or call CUDA functions that are simulated.
 const std::set<std::string> kKeptOperators = {"aten::empty",

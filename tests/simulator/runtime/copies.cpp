@@ -70,7 +70,7 @@ Outcome copy_now(const Clock& clock, void* to, const void* from, size_t bytes) {
   return outcome;
 }
 
-std::string place_name(const Block& block) {
+const char* place_name(const Block& block) {
   if (!block.on_host()) return "device";
   return block.type == cudaMemoryTypeHost ? "pinned" : "pageable";
 }
@@ -87,7 +87,7 @@ void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, Stream&
   if (stream.capture != nullptr && (to_pageable || source.type == cudaMemoryTypeUnregistered)) {
     refuse_if_captured(stream.capture, "a copy to or from pageable memory");
   }
-  enqueue(stream, {Kind::kCopy, place_name(source) + " to " + place_name(target),
+  enqueue(stream, {Kind::kCopy, std::string(place_name(source)) + " to " + place_name(target),
                    [=] { return copy_now(running_stream().clock, to, from, bytes); }});
   if (!to_pageable) return;
   log(Kind::kSync, "copy to pageable memory", stream);

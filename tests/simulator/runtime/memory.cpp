@@ -65,9 +65,10 @@ void poison(void* data, size_t bytes) {
 }
 
 Block block_at(uintptr_t address) {
-  auto after = blocks().upper_bound(address);
-  if (after == blocks().begin() || address >= (--after)->second.end) return {};
-  return after->second;
+  const auto after = blocks().upper_bound(address);
+  if (after == blocks().begin()) return {};
+  const Block& block = std::prev(after)->second;
+  return address < block.end ? block : Block{};
 }
 
 void require_device_memory(const std::string& work, const Accesses& accesses, int device) {

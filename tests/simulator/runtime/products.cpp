@@ -96,7 +96,7 @@ Outcome multiply(const Matrix& a, const Matrix& b, const Matrix& c, Real alpha, 
   return {{a.access(false), b.access(false), c.access(true)}};
 }
 
-std::string name_of(cudaDataType type) {
+const char* name_of(cudaDataType type) {
   if (type == CUDA_R_64F) return "float64";
   if (type == CUDA_R_32F) return "float32";
   return type == CUDA_R_16F ? "float16" : "bfloat16";
@@ -119,7 +119,7 @@ SIMULATOR_EXPORT cublasStatus_t cublasGemmEx(
     }
   }
   const bool tf32 = a_type == CUDA_R_32F && (handle->math & CUBLAS_TF32_TENSOR_OP_MATH) != 0;
-  const std::string name = (tf32 ? "tf32" : name_of(a_type)) + " to " + name_of(c_type);
+  const std::string name = std::string(tf32 ? "tf32" : name_of(a_type)) + " to " + name_of(c_type);
   const auto queue = [&]<class Real>(Real) {
     const Real factor = *static_cast<const Real*>(alpha);
     const Real kept = *static_cast<const Real*>(beta);
