@@ -44,7 +44,7 @@ void* pointer(int64_t address) {
 template <class T>
 struct Parameter {
   using Sent = const std::remove_cvref_t<T>&;
-  static Sent received(Sent value) { return value; }
+  static std::remove_cvref_t<T> received(Sent value) { return value; }
   static Claim::Use use(Sent /*value*/) { return {}; }
 };
 template <class T>

@@ -18,9 +18,10 @@ bool protect_on_stream(const Tensor& tensor, const Stream& stream) {
   tensor.record_stream(stream.unwrap());
 #ifdef WARPBOX_WITH_CUDA
   // One that is plugged in, such as RMM's, may ignore that.
-  if (c10::cuda::CUDACachingAllocator::name() == "pluggable") return false;
-#endif
+  return c10::cuda::CUDACachingAllocator::name() != "pluggable";
+#else
   return true;
+#endif
 }
 
 Call::Call(const char* op, c10::Device device, const OptionalStream& stream)

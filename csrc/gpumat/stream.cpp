@@ -51,9 +51,8 @@ Stream Stream::wrap(uintptr_t handle, OptionalDevice device) {
   if (stream.device().is_cuda()) {
     // PyTorch would take an odd number for one of its own streams.
     require(handle % 2 == 0, "wrapStream", "address must be a cudaStream_t, but got ", handle);
-    return Stream(c10::cuda::getStreamFromExternal(reinterpret_cast<cudaStream_t>(handle),
-                                                   stream.device().index())
-                      .unwrap());
+    auto* external = reinterpret_cast<cudaStream_t>(handle);  // NOLINT(performance-no-int-to-ptr)
+    return Stream(c10::cuda::getStreamFromExternal(external, stream.device().index()).unwrap());
   }
 #endif
   stream.handle_ = handle;
