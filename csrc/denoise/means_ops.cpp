@@ -21,16 +21,25 @@ int radius_of(const Checks& checks, const char* name, int64_t side, int most_rad
 
 // Returns the number of channels.
 int64_t check_images(const Checks& checks, const Tensor& images, int64_t least_channels) {
-  checks.typed("images", images, {at::kByte});
-  checks.least_rank("images", images, "[..., C, H, W]", 3);
-  const int64_t channels = images.sym_size(-3).guard_int(__FILE__, __LINE__);
-  if (channels < least_channels || channels > NonLocalMeans::kMostChannels) {
-    checks.fail("images",
-                c10::str("have shape [..., C, H, W] with ", least_channels == 1 ? "1 to " : "",
-                         NonLocalMeans::kMostChannels, " channels"),
-                c10::str(images.sym_sizes(), ". For [..., H, W, C], pass images.movedim(-1, -3)"));
+  if (images.scalar_type() != at::kByte) {
+    checks.fail("images", "be uint8",
+                dtype_name(images.scalar_type()) +
+                    ". For values in [0, 1], pass warpbox.scale(images, 255, dtype=torch.uint8)");
   }
-  return channels;
+  const auto fits = [&](int64_t dim) {
+    if (images.dim() < 3) return false;
+    const int64_t size = images.sym_size(dim).guard_int(__FILE__, __LINE__);
+    return size >= least_channels && size <= NonLocalMeans::kMostChannels;
+  };
+  if (fits(-3)) return images.sym_size(-3).guard_int(__FILE__, __LINE__);
+  const char* remedy = fits(-1) ? ". For [..., H, W, C], pass images.movedim(-1, -3)"
+                       : least_channels == 1 && images.dim() >= 2
+                           ? ". To denoise each plane by itself, pass images.unsqueeze(-3)"
+                           : "";
+  checks.fail("images",
+              c10::str("have shape [..., C, H, W] with ", least_channels == 1 ? "1 to " : "",
+                       NonLocalMeans::kMostChannels, " channels"),
+              c10::str(images.sym_sizes(), remedy));
 }
 
 // From [..., C, H, W] to [N, H, W, C]. A contiguous tensor is never copied.

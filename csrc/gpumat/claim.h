@@ -13,7 +13,7 @@
 namespace warpbox::gpumat {
 
 // A readers-writer lock on some mats and their pixels, whichever other mats share those. It takes
-// all at once, so two calls cannot deadlock.
+// all at once, so two calls cannot deadlock, and first come, first served, so no writer starves.
 class Claim {
  public:
   struct Use {
@@ -31,6 +31,7 @@ class Claim {
 
   c10::SmallVector<Use, 6> uses_;
   Accesses pixels_;
+  bool held_ = false;
   std::thread::id thread_ = std::this_thread::get_id();
 };
 

@@ -7,6 +7,7 @@ import enum
 import numbers
 from typing import Any
 
+import numpy as np
 from torch.overrides import is_tensor_like
 
 
@@ -40,7 +41,7 @@ def checked_format(op: str, fmt: Any, *operands: tuple[str, Any]) -> Any:
 
 def checked_weight(weight: Any) -> Any:
     """A tensor as it is, and a number of any kind as a float."""
-    if isinstance(weight, numbers.Real):
+    if isinstance(weight, (numbers.Real, np.bool_)):
         return float(weight)
     _require_tensor("box_iou_loss", "weight", weight, "a tensor or a number")
     return weight

@@ -133,6 +133,12 @@ def flip_normalize(
         if isinstance(mean, Tensor) or isinstance(std, Tensor):
             wide = torch.promote_types(images.dtype, torch.promote_types(dtype, torch.float32))
             wide = wide if dtype.is_floating_point else dtype  # which the operator refuses
+            counts = [1, images.shape[-3]] if images.dim() >= 3 else [len(mean), len(std)]
+            if len(mean) not in counts or len(std) not in counts:
+                raise ValueError(
+                    "warpbox.flip_normalize: mean and std must be one number, or one for each of "
+                    f"{images.shape[-3]} channels, but got {len(mean)} and {len(std)} numbers"
+                )
             zeros, ones = [0.0] * len(mean), [1.0] * len(std)
             flipped = _flip_normalize(images, zeros, ones, hmask, vmask, wide, channels_last)
             return _normalize(flipped, mean, std, images.dtype == torch.uint8).to(dtype)

@@ -1,5 +1,6 @@
 """Random flips for `torchvision.transforms.v2` pipelines. This module alone needs torchvision."""
 
+import re
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,7 +17,7 @@ __all__ = ["RandomHorizontalFlip", "RandomVerticalFlip"]
 
 _PIXELS = (Tensor, tv_tensors.Image, tv_tensors.Video, tv_tensors.Mask)
 _GEOMETRIC = (tv_tensors.TVTensor, PIL.Image.Image)
-_GEOMETRIC_KEYS = ("bbox", "bboxes", "boxes", "keypoints", "masks")
+_GEOMETRIC_KEY = re.compile(r"'(gt_|target_)?(b?box(es)?|masks?|keypoints?)'\]")
 _BATCH_DIMS = {tv_tensors.Mask: "NHW", tv_tensors.Video: "NTCHW"}  # and otherwise NCHW
 
 
@@ -101,6 +102,7 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
             self._check_label("a target", targets, size)
         elif type(targets) in _PIXELS:
             self._check_batch(targets)
+            self._check_size("a target", targets, size)
         elif not isinstance(targets, list | tuple) or len(targets) != len(images):
             got = len(targets) if isinstance(targets, list | tuple) else type(targets).__name__
             self._refuse(
@@ -109,19 +111,23 @@ class _RandomFlip(v2.Transform):  # type: ignore[misc]
         else:
             for path, part in tree_leaves_with_path(targets):
                 name = f"targets{keystr(path)}"
-                if not isinstance(part, _GEOMETRIC):
-                    self._check_label(name, part, size)
-                elif (own_size := tuple(v2.functional.get_size(part))) != size:
-                    self._refuse(
-                        f"{name} must have the batch's height and width {size}, but got "
-                        f"{own_size}. Pad or resize targets with their images, or flip before that"
-                    )
+                check = self._check_size if isinstance(part, _GEOMETRIC) else self._check_label
+                check(name, part, size)
+
+    def _check_size(self, name: str, target: Any, size: tuple[int, ...]) -> None:
+        if (own_size := tuple(v2.functional.get_size(target))) != size:
+            self._refuse(
+                f"{name} must have the batch's height and width {size}, but got "
+                f"{own_size}. Pad or resize targets with their images, or flip before that"
+            )
 
     def _check_label(self, name: str, label: Any, size: tuple[int, ...]) -> None:
         """What is not a tv_tensor is left as it is, which is wrong for boxes and masks."""
         shape = label.shape if isinstance(label, Tensor | np.ndarray) else ()
-        by_shape = len(shape) > 2 or shape == size or shape[1:] == (4,)
-        by_key = label is not None and any(f"[{key!r}]" in name for key in _GEOMETRIC_KEYS)
+        # A fifth column is an angle, a class or a score. For a whole batch it may be five classes.
+        columns = [(4,)] if name == "a target" else [(4,), (5,)]
+        by_shape = len(shape) > 2 or shape == size or shape[1:] in columns
+        by_key = label is not None and _GEOMETRIC_KEY.search(name)
         if by_shape or by_key:
             self._refuse(
                 f"{name} looks like boxes, masks or keypoints, but a plain {type(label).__name__} "

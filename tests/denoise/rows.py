@@ -56,6 +56,11 @@ ROWS = [
                 "images must have shape [..., C, H, W] with 1 to 3 channels, but got [2, 4, 5, 2]. "
                 "For [..., H, W, C], pass images.movedim(-1, -3)",
             ),
+            Bad(
+                lambda a: {"images": a["images"][0, 0]},
+                "images must have shape [..., C, H, W] with 1 to 3 channels, but got [4, 5]. "
+                "To denoise each plane by itself, pass images.unsqueeze(-3)",
+            ),
             Bad(lambda a: {"h": -1.0}, "h must be finite and not negative, but got -1"),
             Bad(lambda a: {"block_size": 64}, "block_size must be 1 to 63, but got 64"),
             Bad(lambda a: {"border": "edge"}, "border must be one of 'reflect', 'symmetric'"),

@@ -156,3 +156,18 @@ def test_a_python_range_means_all_its_rows():
     for bad in (lambda: mat.rowRange(range(0, 4, 2)), lambda: GpuMat(mat, range(4))):
         with pytest.raises(TypeError, match="but got"):
             bad()
+
+
+def test_none_stands_for_an_arguments_default():
+    image, chosen = noise(2, 4), np.uint8([[1, 0, 0, 1]] * 2)
+    mat, mask = GpuMat(image), GpuMat(chosen)
+    for out in (mat.copyTo(mask, None), mat.copyTo(mask, dst=None), mat.copyTo(mask, None, None)):
+        assert_holds(out, image * chosen)
+    assert_holds(mask, chosen)
+    assert_holds(mat.convertTo(gpumat.CV_32F, alpha=None, stream=None), image.astype("f4"))
+
+
+def test_a_stream_may_follow_dst_in_convert_to():
+    image, stream = noise(2, 4), gpumat.Stream()
+    assert_holds(GpuMat(image).convertTo(gpumat.CV_32F, GpuMat(), stream), image.astype("f4"))
+    assert_holds(GpuMat(image).convertTo(gpumat.CV_64F, GpuMat(), 2, stream), image * 2.0)

@@ -1,5 +1,6 @@
 """Threads may share a mat. Each call sees it whole, from before or after another's."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -34,6 +35,32 @@ def test_a_download_gets_one_upload_or_the_other(shapes, through_another_header)
             assert any(np.array_equal(seen, picture) for picture in pictures)
 
     together(upload, download, download)
+
+
+def test_a_dlpack_copy_gets_one_fill_or_the_other():
+    mat = GpuMat(300, 300, gpumat.CV_32F, 0, device="cpu")
+
+    def copy():
+        for _ in range(TURNS):
+            assert np.ptp(np.from_dlpack(mat, copy=True)) == 0
+
+    together(lambda: [mat.setTo(turn) for turn in range(TURNS)], copy)
+
+
+def test_readers_that_overlap_do_not_starve_a_writer():
+    mat, reads = GpuMat(40, 40, gpumat.CV_8U, 0, device="cpu"), []
+
+    def read():
+        while gpumat.fastNlMeansDenoising(mat, 5).download()[0, 0] == 0:
+            reads.append(1)
+            assert len(reads) < 2000
+
+    def write():
+        while len(reads) < 8:
+            time.sleep(0)
+        mat.setTo(1)
+
+    together(read, read, read, read, write)
 
 
 def test_copies_in_opposite_directions_do_not_block_each_other():

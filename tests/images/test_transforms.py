@@ -177,6 +177,9 @@ def test_per_sample_refuses_targets_on_another_canvas(device, key):
         [{"boxes": [[0, 0, 1, 1]]}] * 3,
         [{"instances": pixels(2, 6, 9)}] * 3,
         [{"keypoints": torch.rand(5, 2)}] * 3,
+        [torch.rand(2, 5)] * 3,
+        [{"gt_boxes": [[0, 0, 1, 1]]}] * 3,
+        [{"box": torch.rand(4)}] * 3,
     ],
 )
 def test_per_sample_refuses_plain_boxes_and_masks(device, targets):
@@ -188,6 +191,8 @@ def test_per_sample_refuses_plain_boxes_and_masks(device, targets):
     [
         torch.arange(3),
         torch.eye(3, 10),
+        torch.eye(3, 5),
+        [{"attention_mask": torch.ones(7)}] * 3,
         ["cat", "dog", "cat"],
         [{"labels": torch.arange(4), "area": torch.rand(4), "image_id": 7, "masks": None}] * 3,
     ],
@@ -241,3 +246,7 @@ def test_submodules_are_imported_on_first_use():
         "warpbox.transforms.RandomHorizontalFlip; assert not hasattr(warpbox, 'transform')"
     )
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_per_sample_refuses_a_batch_of_masks_of_another_size(device):
+    refused(device, tv_tensors.Mask(torch.zeros(3, 3, 3)), "must have the batch's height and width")

@@ -7,18 +7,19 @@ reads are also the table that a call is matched against, so the two cannot disag
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 from typing_extensions import get_overloads
 
 from warpbox.gpumat._native import refuse
 
 Integer = int | np.integer[Any]
 Number = float | int | np.floating[Any] | np.integer[Any]
-Integers = Sequence[int] | NDArray[Any]
+# Not NDArray, which in newer NumPy releases hides its class in a `type` statement.
+Array = np.ndarray[Any, Any]
+Integers = Sequence[int] | Array
 
 
 def _classes(annotation: Any) -> tuple[type, ...]:
@@ -30,11 +31,15 @@ def _classes(annotation: Any) -> tuple[type, ...]:
 
 def _fits(overload: Any, positional: Sequence[type], keywords: dict[str, type]) -> bool:
     try:
-        given = inspect.signature(overload).bind(*positional, **keywords).arguments
+        given = (signature := inspect.signature(overload)).bind(*positional, **keywords).arguments
     except TypeError:
         return False
     hints = get_type_hints(overload)
-    return all(issubclass(given[name], _classes(hints[name])) for name in given.keys() & hints)
+    return all(
+        issubclass(given[name], _classes(hints[name]))
+        or (given[name] is NoneType and signature.parameters[name].default is not signature.empty)
+        for name in given.keys() & hints
+    )
 
 
 def _outline(overload: Any) -> str:
@@ -45,7 +50,10 @@ def _outline(overload: Any) -> str:
 
 
 def by_overloads(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Calls `function` with keywords alone, named as in the first overload that fits the call."""
+    """Calls `function` with keywords alone, named as in the first overload that fits the call.
+
+    None fits any argument that has a default, and stands for that default.
+    """
     op = function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
 
     @functools.cache
@@ -63,9 +71,10 @@ def by_overloads(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def call(*values: Any, **keywords: Any) -> Any:
-        named = tuple((name, type(value)) for name, value in keywords.items())
+        named: Any = tuple((name, type(value)) for name, value in keywords.items())
         names = names_for(tuple(map(type, values)), named)
-        return function(**dict(zip(names, values, strict=False)), **keywords)
+        given = dict(zip(names, values, strict=False)) | keywords
+        return function(**{name: value for name, value in given.items() if value is not None})
 
     return call
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from warpbox.gpumat._native import STREAM, Wrapper
+from warpbox.gpumat._native import MAT, STREAM, Wrapper
 
 # In the order of OpenCV's depths.
 DTYPES = [np.dtype(name) for name in ("u1", "i1", "u2", "i2", "i4", "f4", "f8", "f2")]
@@ -88,10 +88,14 @@ class Header(Wrapper):
         dl_device: Any = None,
         copy: bool | None = None,
     ) -> Any:
-        tensor = self.to_tensor()
-        if copy and tensor.is_cuda and dl_device in (None, self.__dlpack_device__()):
-            # PyTorch would queue its copy after the event that the consumer waits for.
-            tensor, copy = tensor.clone(), None
+        source = self._native
+        if copy and not self.empty():
+            # PyTorch's copy would not be safe from other threads, and on a GPU it would be queued
+            # after the event that the consumer waits for.
+            source = MAT.empty(None)
+            self._native.copy_to(source, MAT.empty(None), STREAM.current(self.device))
+            copy = None
+        tensor = source.to_tensor()
         with torch.cuda.device(tensor.device) if tensor.is_cuda else nullcontext():
             return tensor.__dlpack__(
                 stream=stream, max_version=max_version, dl_device=dl_device, copy=copy

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from typing_extensions import overload
 
 from warpbox.gpumat._native import MAT, refuse
-from warpbox.gpumat._overloads import Integer, Integers, Number, by_overloads, rows_and_cols
+from warpbox.gpumat._overloads import Array, Integer, Integers, Number, by_overloads, rows_and_cols
 from warpbox.gpumat._regions import rectangle
 from warpbox.gpumat.constants import CV_8UC1
 from warpbox.gpumat.devices import Device, torch_device
@@ -19,8 +18,7 @@ from warpbox.gpumat.streams import Stream
 
 __all__ = ["GpuMat"]
 
-Array = NDArray[Any]
-Scalar = Number | Sequence[float] | Array
+Scalar = Number | Sequence[float] | Array | Tensor
 _from_tensor = MAT.from_tensor
 _empty = MAT.empty
 
@@ -202,11 +200,11 @@ class GpuMat(Header):
     @overload
     def copyTo(self, dst_or_mask: "GpuMat | None", stream: Stream, /) -> "GpuMat": ...
     @overload
-    def copyTo(self, dst: "GpuMat | None", stream: Stream | None,
-               *, mask: "GpuMat | None" = None) -> "GpuMat": ...
-    @overload
     def copyTo(self, mask: "GpuMat | None", dst: "GpuMat | None", stream: Stream | None = None
                ) -> "GpuMat": ...
+    @overload
+    def copyTo(self, dst: "GpuMat | None", stream: Stream | None,
+               *, mask: "GpuMat | None" = None) -> "GpuMat": ...
     @overload
     def copyTo(self, mask: "GpuMat | None", stream: Stream | None, dst: "GpuMat | None"
                ) -> "GpuMat": ...
@@ -231,6 +229,12 @@ class GpuMat(Header):
     @overload
     def convertTo(self, rtype: Integer, dst: "GpuMat | None" = None, alpha: Number = 1,
                   beta: Number = 0, stream: Stream | None = None) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, dst: "GpuMat | None", stream: Stream,
+                  *, alpha: Number = 1, beta: Number = 0) -> "GpuMat": ...
+    @overload
+    def convertTo(self, rtype: Integer, dst: "GpuMat | None", alpha: Number, stream: Stream,
+                  *, beta: Number = 0) -> "GpuMat": ...
     @overload
     def convertTo(self, rtype: Integer, stream: Stream | None, dst: "GpuMat | None" = None,
                   *, alpha: Number = 1, beta: Number = 0) -> "GpuMat": ...
