@@ -129,6 +129,14 @@ def knn(kind: str, count: int, k: int, target: float | None = None, alone: bool 
     return Case(f"knn {count:,} {kind}, k={k}{', alone' * alone}", prepare, target)
 
 
+def spatial_order(kind: str, count: int) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        positions = cloud(kind, count).T.contiguous()[None].to(device)
+        return Contest(lambda: warpbox.spatial_order(positions), {})
+
+    return Case(f"spatial_order {count:,} {kind}, alone", prepare)
+
+
 SMALL, LARGE = (8, 4096, 9, 64, 64), (1, 200_000, 16, 32, 32)
 ODD_CHANNELS = [(8, 4096, 9, 3, 48), (8, 4096, 9, 48, 80), (8, 4096, 9, 80, 3)]
 
@@ -160,6 +168,7 @@ CASES = [
     knn("uniform", 1000, 8),
     knn("uniform", 20_000, 200),
     *(knn("uniform", 10**power, 8, alone=True) for power in (5, 6, 7)),
+    spatial_order("uniform", 200_000),
 ]
 
 GPU_CASES = [
@@ -171,4 +180,5 @@ GPU_CASES = [
     ),
     flex("flex_pool", (1, 1_000_000, 8, 64, 64), backward=True),
     knn("uniform", 1_000_000, 16),
+    spatial_order("uniform", 1_000_000),
 ]

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from warpbox._numpy import explains_arrays
 
-__all__ = ["flex_conv", "flex_conv_transpose", "flex_pool", "knn", "sample_points"]
+__all__ = ["flex_conv", "flex_conv_transpose", "flex_pool", "knn", "sample_points", "spatial_order"]
 
 _ops = torch.ops.warpbox
 
@@ -137,8 +137,9 @@ def knn(
     """Finds each query's exact k nearest points in its own cloud.
 
     It searches a k-d tree, as in Friedman, Bentley and Finkel, "An Algorithm for Finding Best
-    Matches in Logarithmic Expected Time" (ACM TOMS 1977). A point with a coordinate that is not
-    finite gets no neighbours, and is never returned as one.
+    Matches in Logarithmic Expected Time" (ACM TOMS 1977). On CUDA, small clouds and those of many
+    dimensions are searched by brute force. A point with a coordinate that is not finite gets no
+    neighbours, and is never returned as one.
 
     Args:
         positions: `[B, Dp, N]`, for B clouds of N points in Dp dimensions. Fastest for Dp <= 3.
@@ -162,6 +163,31 @@ def knn(
         [[0.0, 1.0], [0.0, 1.0], [0.0, 2.0]]
     """
     return _ops.knn(positions, k, query, batch, query_batch)
+
+
+@explains_arrays
+def spatial_order(positions: Tensor, batch: Tensor | None = None) -> Tensor:
+    """Orders each cloud so that points that are close in space are close in memory.
+
+    Convolution and pooling of a large cloud are fastest in such an order, because neighbours are
+    then in the cache. It is the order of the leaves of the k-d tree that `knn` builds.
+
+    Args:
+        positions: `[B, Dp, N]`, for B clouds of N points in Dp dimensions.
+        batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
+            lie one after another along N, and B is 1. Each cloud keeps its range of indices.
+
+    Returns:
+        int64 indices along N, `[B, N]`: a permutation of each cloud. Many orders are about equally
+        good, and which one you get depends on the device and on the other clouds of the call.
+
+    Example:
+        >>> positions = torch.tensor([[[0.0, 9.0, 1.0, 8.0]]])  # four points on a line
+        >>> order = warpbox.spatial_order(positions)
+        >>> positions.take_along_dim(order[:, None], 2)
+        tensor([[[0., 1., 8., 9.]]])
+    """
+    return _ops.spatial_order(positions, batch)
 
 
 @explains_arrays

@@ -34,6 +34,10 @@ def lattice(*shape):
     return torch.randint(-8, 8, shape).double() / 4
 
 
+def on_a_line(batches, dims, count):
+    return lattice(batches, 1, count) * 2.0 ** torch.arange(dims)[:, None]
+
+
 def cloud_ids(count):
     return torch.randint(0, 4, (count,)).sort()[0] * 3
 
@@ -145,5 +149,24 @@ ROWS = [
             ),
             Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),
         ),
+    ),
+    Row(
+        "spatial_order",
+        "line",
+        lambda n: {"positions": on_a_line(2, 3, n)},
+        reference.spatial_order,
+        bad=(
+            Bad(
+                lambda a: {"positions": a["positions"][0]},
+                "positions must have shape [B, Dp, N], but got [3, 5]",
+            ),
+        ),
+    ),
+    Row(
+        "spatial_order",
+        "packed",
+        lambda n: {"positions": on_a_line(1, 2, n), "batch": cloud_ids(n)},
+        reference.spatial_order,
+        bad=(Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),),
     ),
 ]

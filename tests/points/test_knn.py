@@ -82,7 +82,7 @@ def test_large_k(device, count, k):
 
 
 def test_blocks_take_several_turns_with_heaps_in_global_memory(simulator):
-    assert_exact(TINY_GPU, torch.randn(1, 2, 60), 55, query=torch.randn(1, 2, 1100))
+    assert_exact(TINY_GPU, torch.randn(1, 2, 66), 50, query=torch.randn(1, 2, 1100))
 
 
 def test_far_apart(device):

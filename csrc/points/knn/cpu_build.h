@@ -19,9 +19,10 @@ class TreeBuilder {
 
   // Only `keys_` is reordered while building. The coordinates stay in the input's order until
   // fill_leaf copies them to `ordered_`.
-  TreeBuilder(Cpu cpu, const Clouds& clouds)
+  TreeBuilder(Cpu cpu, const Clouds& clouds, bool sort_leaves = false)
       : cpu_(cpu),
         clouds_(clouds),
+        sort_leaves_(sort_leaves),
         tree_(allocate_tree<Real>(cpu, clouds, kLogLeaf)),
         point_bits_(tree_.depth + kLogLeaf),
         keys_(cpu.workspace->allocate<uint64_t>(tree_.count)),
@@ -61,12 +62,22 @@ class TreeBuilder {
     return static_cast<int32_t>(key & ((uint64_t{1} << point_bits_) - 1));
   }
 
+  SortAxis<Real> widest_axis(int32_t node) const {
+    const Real* low = tree_.low(node);
+    const Real* high = tree_.high(node);
+    int widest = 0;
+    for (int axis = 1; axis < tree_.dims; ++axis) {
+      if (high[axis] - low[axis] > high[widest] - low[widest]) widest = axis;
+    }
+    return {widest, low[widest]};
+  }
+
   // From its highest bits to its lowest, a key holds the coordinate along the widest axis, a rough
   // coordinate along the next axis, and the point's number. The second part breaks ties so that
   // points on a grid still form compact nodes. The third makes all keys differ.
   void set_keys(int32_t node, Span span) const {
-    const int axis = tree_.widest_axis(node);
-    const int next = (axis + 1) % tree_.dims;
+    const SortAxis<Real> widest = widest_axis(node);
+    const int next = (widest.axis + 1) % tree_.dims;
     const Real low = tree_.low(node)[next];
     const auto steps = static_cast<Real>(1 << min(32 - point_bits_, 16)) - 1;
     const Real scale = steps / (tree_.high(node)[next] - low);
@@ -74,7 +85,7 @@ class TreeBuilder {
       const int32_t point = point_of(keys_[place]);
       const Real step = (tree_.at(point)[next] - low) * scale;
       const auto tie = static_cast<uint32_t>(step < steps ? step : steps);
-      keys_[place] = uint64_t{tree_.sort_key(node, axis, point)} << 32 | tie << point_bits_ | point;
+      keys_[place] = uint64_t{widest.key(tree_.at(point))} << 32 | tie << point_bits_ | point;
     }
   }
 
@@ -86,7 +97,7 @@ class TreeBuilder {
     } else {
       bound<1>(node, span);
     }
-    if (level == tree_.depth) return fill_leaf(span);
+    if (level == tree_.depth) return fill_leaf(node, span);
     if (span.begin == span.end) return;  // No search opens it.
 
     if (const int32_t middle = tree_.span(2 * node, level + 1).end; middle < span.end) {
@@ -153,7 +164,17 @@ class TreeBuilder {
     tree_.least_points[node] = tree_.low(node)[0] == kInfinity<Real> ? kNoPoint : least;
   }
 
-  void fill_leaf(Span span) const {
+  void sort_leaf(int32_t node, Span span) const {
+    set_keys(node, span);
+    for (int32_t begin = span.begin, end = begin; begin < span.end; begin = end) {
+      const int64_t id = cloud_id(clouds_, begin);
+      while (end < span.end && cloud_id(clouds_, end) == id) ++end;
+      std::sort(keys_ + begin, keys_ + end);
+    }
+  }
+
+  void fill_leaf(int32_t node, Span span) const {
+    if (sort_leaves_) sort_leaf(node, span);
     for (int64_t place = span.begin; place < span.end; ++place) {
       const int32_t point = tree_.points[place] = point_of(keys_[place]);
       for (int axis = 0; axis < tree_.dims; ++axis)
@@ -163,6 +184,7 @@ class TreeBuilder {
 
   Cpu cpu_;
   Clouds clouds_;
+  bool sort_leaves_;  // which a search does not need
   Tree<Real> tree_;
   int point_bits_;
   uint64_t* keys_;  // by place

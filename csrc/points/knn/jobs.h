@@ -1,4 +1,4 @@
-// The work that knn hands to its kernels. No job is empty.
+// The work that knn and spatial_order hand to their kernels. No job is empty.
 #pragma once
 
 #include <cstdint>
@@ -30,5 +30,12 @@ struct Knn {
   MutableView<3> distances;  // [B, M, k], dense, of the positions' dtype
 };
 WARPBOX_DECLARE_KERNELS(Knn);
+
+// Lists each cloud's points as the leaves of a k-d tree hold them, from left to right.
+struct SpatialOrder {
+  Clouds points;
+  MutableView<2> order;  // [B, N], dense, int64
+};
+WARPBOX_DECLARE_KERNELS(SpatialOrder);
 
 }  // namespace warpbox

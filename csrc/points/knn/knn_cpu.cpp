@@ -90,13 +90,14 @@ void search_packet(const Knn& job, const Tree<Real> tree, const Tree<Real>& quer
   packet.stored = coordinates;
   Span cloud{};
   for (int lane = 0; lane < Lanes::kCount; ++lane) {
-    const Query<Real> query(job, queries, first + min(lane, count - 1));
+    const int32_t place = first + min(lane, count - 1);
+    const Query<Real> query(job, queries, place);
     // Finding a cloud's span may take a binary search, so reuse the previous lane's if it fits.
     if (query.number < cloud.begin || query.number >= cloud.end || job.queries.positions) {
       cloud = cloud_span(job.points, query.id);
     }
     for (int axis = 0; axis < tree.dims; ++axis)
-      lane_of(coordinates[axis], lane) = query.coordinates[axis];
+      lane_of(coordinates[axis], lane) = queries.at(place)[axis];
     lane_of(packet.begin, lane) = query.finite ? cloud.begin : 0;
     lane_of(packet.end, lane) = query.finite ? cloud.end : 0;
     lane_of(packet.own_point, lane) = query.own_point;
@@ -147,6 +148,17 @@ void run(Cpu /*cpu*/, const FindUnsortedId& job) {
   for (int64_t place = ids.size - 1; place > 0; --place) {
     if (ids[place] < ids[place - 1]) *job.found = place;
   }
+}
+
+void run(Cpu cpu, const SpatialOrder& job) {
+  visit_real(job.points.positions.dtype, [&]<class Real>(Real) {
+    constexpr int kPointsPerThread = 32768;
+    const Tree<Real> tree = TreeBuilder<Real>(cpu, job.points, /*sort_leaves=*/true).build();
+    cpu.parallel_for(tree.count, kPointsPerThread, [&](int64_t begin, int64_t end) {
+      for (int64_t place = begin; place < end; ++place)
+        tree.write_order(job, static_cast<int32_t>(place));
+    });
+  });
 }
 
 void run(Cpu cpu, const Knn& job) {

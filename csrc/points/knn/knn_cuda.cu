@@ -1,18 +1,19 @@
 // k nearest neighbours in CUDA: build the k-d trees, and search with a query in each lane of a warp
-// (see search.h). A warp's threads all read the same node, so one load serves them all.
+// (see search.h). A warp's threads all read the same node, so one load serves them all. Small
+// clouds go to brute_force_cuda.cu.
 #include <cstdint>
 
 #include "core/cuda/launch.h"
 #include "core/tiles.h"
+#include "points/knn/cuda_brute_force.h"
 #include "points/knn/cuda_build.h"
-#include "points/knn/query.h"
+#include "points/knn/cuda_heaps.h"
 #include "points/knn/search.h"
 
 namespace warpbox {
 namespace {
 
 constexpr int kSearchThreads = 128;
-constexpr int64_t kMostSharedBytes = int64_t{48} << 10;
 
 template <class Real>
 struct WarpLanes {
@@ -28,31 +29,28 @@ struct WarpLanes {
 WARPBOX_KERNEL check_kernel(const Indices ids) {
   const int64_t place = thread_in_grid() + 1;
   if (place < ids.size && ids[place] < ids[place - 1])
-    device_fail("warpbox.knn: cloud ids must be sorted");
+    device_fail("warpbox: cloud ids must be sorted");
 }
 
 // A thread finds and writes one query's neighbours. Threads past the last query repeat it, because
-// a vote needs the whole warp. A block's heaps are interleaved, and lie in shared memory unless
-// they are too large and `global_heaps` is given.
+// a vote needs the whole warp.
 template <class Real, int kDims>
 WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Real> queries,
-                             Neighbor<Real, int32_t>* global_heaps) {
+                             const BlockHeaps<Real, kSearchThreads> heaps) {
   const int32_t size = slots_needed(job);
-  auto* heaps = global_heaps != nullptr ? global_heaps + int64_t{blockIdx.x} * kSearchThreads * size
-                                        : dynamic_shared<Neighbor<Real, int32_t>>();
   const int lane = thread_in_block() % kWarpSize;
   for (int64_t place = thread_in_grid(); place - lane < queries.count; place += threads_in_grid()) {
-    const Query<Real> query(job, queries,
-                            static_cast<int32_t>(min<int64_t>(place, queries.count - 1)));
+    const auto own_place = static_cast<int32_t>(min<int64_t>(place, queries.count - 1));
+    const Query<Real> query(job, queries, own_place);
     const Span cloud = query.finite ? cloud_span(job.points, query.id) : Span{0, 0};
     Packet<WarpLanes<Real>, kDims> packet{
-        {}, query.coordinates, cloud.begin, cloud.end, query.own_point};
+        {}, queries.at(own_place), cloud.begin, cloud.end, query.own_point};
     if constexpr (kDims > 0) {
       WARPBOX_UNROLL
-      for (int axis = 0; axis < kDims; ++axis) packet.held[axis] = query.coordinates[axis];
+      for (int axis = 0; axis < kDims; ++axis) packet.held[axis] = packet.stored[axis];
     }
 
-    NeighborHeap<Real> best(heaps + thread_in_block(), kSearchThreads, size);
+    NeighborHeap<Real> best = heaps.start();
     if (size > 0) search(tree, packet, best);
     best.sort();
     if (place < queries.count) query.write(job, size, [&](int64_t slot) { return best[slot]; });
@@ -60,22 +58,22 @@ WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Re
 }
 
 template <class Real>
-void find_neighbors(Cuda cuda, const Knn& job) {
-  using Item = Neighbor<Real, int32_t>;
+void search_trees(Cuda cuda, const Knn& job) {
   const Tree<Real> tree = build_tree<Real>(cuda, job.points);
   const Tree<Real> queries = job.queries.positions ? build_tree<Real>(cuda, job.queries) : tree;
+  const BlockHeaps<Real, kSearchThreads> heaps(cuda, job, /*reserved_bytes=*/0);
+  launch(tree.dims == kUsualDims ? search_kernel<Real, kUsualDims> : search_kernel<Real, 0>,
+         heaps.blocks(), kSearchThreads, heaps.shared_bytes(), cuda.stream, job, tree, queries,
+         heaps);
+}
 
-  const int64_t block_items = int64_t{kSearchThreads} * slots_needed(job);
-  int64_t shared_bytes = block_items * int64_t{sizeof(Item)};
-  int64_t blocks = ceil_div<int64_t>(queries.count, kSearchThreads);
-  Item* global_heaps = nullptr;
-  if (shared_bytes > kMostSharedBytes) {
-    shared_bytes = 0;
-    blocks = min(blocks, int64_t{8} * cuda.multiprocessors);
-    global_heaps = cuda.workspace->allocate<Item>(blocks * block_items);
-  }
-  launch(tree.dims == kUsualDims ? search_kernel<Real, kUsualDims> : search_kernel<Real, 0>, blocks,
-         kSearchThreads, shared_bytes, cuda.stream, job, tree, queries, global_heaps);
+// A tree costs some thirty launches, and a larger GPU compares more pairs in that time. With many
+// axes, a tree prunes too little.
+bool tree_pays(Cuda cuda, const View<3>& positions) {
+  constexpr int64_t kPointsPerMultiprocessor = 64;
+  constexpr int kMostTreeDims = 15;
+  return positions.size[1] > kPointsPerMultiprocessor * cuda.multiprocessors &&
+         positions.size[2] <= kMostTreeDims;
 }
 
 }  // namespace
@@ -86,7 +84,8 @@ void run(Cuda cuda, const FindUnsortedId& job) {
 }
 
 void run(Cuda cuda, const Knn& job) {
-  visit_real(job.distances.dtype, [&]<class Real>(Real) { find_neighbors<Real>(cuda, job); });
+  if (!tree_pays(cuda, job.points.positions)) return search_by_brute_force(cuda, job);
+  visit_real(job.distances.dtype, [&]<class Real>(Real) { search_trees<Real>(cuda, job); });
 }
 
 }  // namespace warpbox

@@ -1,4 +1,4 @@
-// knn. Autocast leaves it alone: positions keep their precision.
+// knn and spatial_order. Autocast leaves them alone: positions keep their precision.
 #include <limits>
 #include <optional>
 #include <tuple>
@@ -24,6 +24,21 @@ void check_ids(const Checks& checks, const char* name, const Tensor& ids, const 
                              " at place ", place));
 }
 
+void check_positions(const Checks& checks, const Tensor& positions) {
+  checks.floating("positions", positions);
+  checks.rank("positions", positions, "[B, Dp, N]", 3);
+  if (!expect(positions.sym_size(1).sym_gt(0))) {
+    checks.fail("positions", "have shape [B, Dp, N] with Dp > 0", c10::str(positions.sym_sizes()));
+  }
+}
+
+void check_batch(const Checks& checks, const std::optional<Tensor>& batch,
+                 const Tensor& positions) {
+  if (!batch) return;
+  checks.size("positions", positions, "[1, Dp, N] (as batch is given)", 0, 1);
+  check_ids(checks, "batch", *batch, positions);
+}
+
 Clouds clouds_of(const Tensor& positions, const std::optional<Tensor>& ids) {
   return {view_of<3>(positions).transposed(), view_of<1>(ids.value_or(Tensor()))};
 }
@@ -33,11 +48,7 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLIN
                                const std::optional<Tensor>& batch,
                                const std::optional<Tensor>& query_batch) {
   const Checks checks("knn", "positions", positions);
-  checks.floating("positions", positions);
-  checks.rank("positions", positions, "[B, Dp, N]", 3);
-  if (!expect(positions.sym_size(1).sym_gt(0))) {
-    checks.fail("positions", "have shape [B, Dp, N] with Dp > 0", c10::str(positions.sym_sizes()));
-  }
+  check_positions(checks, positions);
   if (!expect(k.sym_ge(0))) checks.fail_value("k", "not be negative", c10::str(k));
   const Tensor& centres = query ? *query : positions;
   checks.floating("query", centres);
@@ -48,10 +59,7 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLIN
     checks.fail_value("query_batch", "be given if and only if both query and batch are",
                       query_batch ? "a tensor" : "None");
   }
-  if (batch) {
-    checks.size("positions", positions, "[1, Dp, N] (as batch is given)", 0, 1);
-    check_ids(checks, "batch", *batch, positions);
-  }
+  check_batch(checks, batch, positions);
   if (query_batch) check_ids(checks, "query_batch", *query_batch, centres);
 
   // Stored point by point, which is how the flex operators read them.
@@ -78,14 +86,30 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLIN
   return {neighbors, allocate(shape, strides, positions.scalar_type(), positions).copy_(distances)};
 }
 
+Tensor spatial_order(const Tensor& positions, const std::optional<Tensor>& batch) {
+  const Checks checks("spatial_order", "positions", positions);
+  check_positions(checks, positions);
+  check_batch(checks, batch, positions);
+  Tensor order = allocate({positions.sym_size(0), positions.sym_size(2)}, at::kLong, positions);
+  if (nothing_to_compute(order)) return order;
+  checks.fits_int32("positions", order.numel());
+  const Tensor points = positions.to(real_type({positions}));
+  execute(points.device(), SpatialOrder{clouds_of(points, batch), mutable_view_of<2>(order)});
+  return order;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   define<knn>(library,
               "knn(Tensor positions, SymInt k, Tensor? query=None, Tensor? batch=None, "
               "Tensor? query_batch=None) -> (Tensor, Tensor)");
+  define<spatial_order>(library, "spatial_order(Tensor positions, Tensor? batch=None) -> Tensor");
 }
 
-TORCH_LIBRARY_IMPL(warpbox, Autograd, library) { never_differentiate(library, "knn"); }
+TORCH_LIBRARY_IMPL(warpbox, Autograd, library) {
+  never_differentiate(library, "knn");
+  never_differentiate(library, "spatial_order");
+}
 
 }  // namespace warpbox

@@ -7,13 +7,14 @@ namespace warpbox {
 
 template <class Real>
 struct Query {
+  WARPBOX_INLINE Query(const Knn& job, int32_t its_number, bool is_finite)
+      : number(its_number),
+        finite(is_finite),
+        own_point(job.queries.positions ? -1 : number),
+        id(cloud_id(job.queries.positions ? job.queries : job.points, number)) {}
+
   WARPBOX_INLINE Query(const Knn& job, const Tree<Real>& queries, int32_t place)
-      : coordinates(queries.at(place)),
-        number(queries.points[place]),
-        finite(!is_nan(*coordinates)) {
-    own_point = job.queries.positions ? -1 : number;
-    id = cloud_id(job.queries.positions ? job.queries : job.points, number);
-  }
+      : Query(job, queries.points[place], !is_nan(*queries.at(place))) {}
 
   // Writes the query's k results: itself if it is one of the points, then `nearest(slot)` for each
   // of `found` slots, then padding.
@@ -34,7 +35,6 @@ struct Query {
     }
   }
 
-  const Real* coordinates;
   int32_t number;
   bool finite;
   int32_t own_point;

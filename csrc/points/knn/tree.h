@@ -7,7 +7,8 @@
 //
 // The tree is implicit, with no pointers: node 1 is the root, and the children of node n are 2n and
 // 2n + 1. Each node holds a span that depends only on the number of points, and gives its left
-// child the points that are lowest along its widest axis. Splits are by count, so uneven density
+// child the points that are lowest along its widest axis (in CUDA's upper levels, roughly those).
+// Splits are by count, so uneven density
 // and outliers cost no depth. No point leaves its cloud's span, so a search stays in one cloud by
 // staying in that span.
 #pragma once
@@ -56,6 +57,44 @@ WARPBOX_INLINE uint32_t sortable_bits(float value) {
   return bits ^ (bits >> 31 != 0 ? 0xFFFFFFFFU : 0x80000000U);
 }
 
+// The axis along which a node's points are sorted, and their least coordinate on it.
+template <class Real>
+struct SortAxis {
+  int axis;
+  Real low;
+
+  // An integer that sorts as the point's coordinate does. Doubles are rounded to float, relative to
+  // `low`, and may tie. That can cost time but not exactness, because a search relies only on the
+  // bounding boxes.
+  WARPBOX_INLINE uint32_t key(const Real* point) const {
+    const Real origin = sizeof(Real) > sizeof(float) ? low : 0;
+    return sortable_bits(static_cast<float>(point[axis] - origin));
+  }
+};
+
+// A point's coordinates, where they lie in the input.
+template <class Real>
+struct InputPoint {
+  WARPBOX_INLINE InputPoint(const Clouds& clouds, int32_t number)
+      : stride(clouds.positions.stride[2]), dims(static_cast<int>(clouds.positions.size[2])) {
+    const auto size = static_cast<int32_t>(clouds.positions.size[1]);
+    first = clouds.positions.at<Real>(number / size, number % size);
+  }
+
+  WARPBOX_INLINE Real operator[](int axis) const { return first[axis * stride]; }
+
+  // x * 0 is 0 for a finite x, and NaN for any other.
+  WARPBOX_INLINE Real nan_unless_finite() const {
+    Real sum = 0;
+    for (int axis = 0; axis < dims; ++axis) sum += (*this)[axis] * 0;
+    return sum;
+  }
+
+  const Real* first;
+  int64_t stride;
+  int dims;
+};
+
 template <class Real>
 struct Tree {
   int32_t count;
@@ -84,34 +123,15 @@ struct Tree {
 
   // Copies a point from the input to the place that equals its number.
   WARPBOX_INLINE void load(const Clouds& clouds, int32_t point) const {
-    const View<3>& view = clouds.positions;
-    const auto size = static_cast<int32_t>(view.size[1]);
-    const Real* from = view.at<Real>(point / size, point % size);
-    // x * 0 is 0 for a finite x, and NaN for any other.
-    Real nan_unless_finite = 0;
-    for (int axis = 0; axis < view.size[2]; ++axis)
-      nan_unless_finite += from[axis * view.stride[2]] * 0;
-    for (int axis = 0; axis < dims; ++axis) {
-      at(point)[axis] = (axis < view.size[2] ? from[axis * view.stride[2]] : 0) + nan_unless_finite;
-    }
+    const InputPoint<Real> from(clouds, point);
+    const Real nan_unless_finite = from.nan_unless_finite();
+    for (int axis = 0; axis < dims; ++axis)
+      at(point)[axis] = (axis < from.dims ? from[axis] : 0) + nan_unless_finite;
     points[point] = point;
   }
 
-  WARPBOX_INLINE int widest_axis(int32_t node) const {
-    int widest = 0;
-    for (int axis = 1; axis < dims; ++axis) {
-      if (high(node)[axis] - low(node)[axis] > high(node)[widest] - low(node)[widest])
-        widest = axis;
-    }
-    return widest;
-  }
-
-  // An integer that sorts as the coordinate at `place` does. Doubles are rounded to float, relative
-  // to the node, and may tie. That can cost time but not exactness, because a search relies only on
-  // the bounding boxes.
-  WARPBOX_INLINE uint32_t sort_key(int32_t node, int axis, int32_t place) const {
-    const Real origin = sizeof(Real) > sizeof(float) ? low(node)[axis] : 0;
-    return sortable_bits(static_cast<float>(at(place)[axis] - origin));
+  WARPBOX_INLINE void write_order(const SpatialOrder& job, int32_t place) const {
+    job.order.at<int64_t>()[place] = points[place] % static_cast<int32_t>(job.order.size[1]);
   }
 };
 

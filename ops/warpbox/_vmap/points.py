@@ -37,6 +37,27 @@ for _name in ("flex_pool", "_flex_pool_backward"):
 rule("_flex_weight_gradient")(partial(_one_by_one, ops._flex_weight_gradient))
 
 
+def _id_shifts(ids: Tensor) -> Tensor:
+    """What to add to each sample's cloud ids, so that no two samples share one."""
+    return torch.arange(len(ids), device=ids.device)[:, None] * (ids.max().long() - ids.min() + 1)
+
+
+def _packed(cloud: Tensor | None, ids: Tensor | None, shifts: Tensor) -> tuple[Any, Any]:
+    """Packs the samples, each of them packed clouds, one after another."""
+    return (
+        cloud if cloud is None else cloud.movedim(0, 2).flatten(2),
+        ids if ids is None else (ids + shifts).flatten(),
+    )
+
+
+@rule("spatial_order")
+def _spatial_order(positions: Tensor, batch: Tensor | None) -> Any:
+    if batch is None or batch.numel() == 0:
+        return folded(ops.spatial_order, positions=positions)
+    order = ops.spatial_order(*_packed(positions, batch, _id_shifts(batch)))
+    return order.unflatten(1, batch.shape).movedim(1, 0) % batch.shape[1]
+
+
 @rule("knn")
 def _knn(
     positions: Tensor, query: Tensor | None, batch: Tensor | None, query_batch: Any, **options: Any
@@ -45,19 +66,11 @@ def _knn(
     if batch is None or batch.numel() == 0:
         query_batch = query_batch if batch is None else None
         return folded(knn, positions=positions, query=query, query_batch=query_batch)
-    # Packed clouds: pack all the samples too, with ids that no two share.
     count, points = batch.shape
-    every_id = batch if query_batch is None else torch.cat([batch, query_batch], 1)
     sample = torch.arange(count, device=batch.device)[:, None]
-    shift = sample * (every_id.max().long() - every_id.min() + 1)
-
-    def pack(cloud: Tensor | None, ids: Tensor | None) -> tuple[Any, Any]:
-        return (
-            cloud if cloud is None else cloud.movedim(0, 2).flatten(2),
-            ids if ids is None else (ids + shift).flatten(),
-        )
-
-    (positions, batch), (query, query_batch) = pack(positions, batch), pack(query, query_batch)
+    shifts = _id_shifts(batch if query_batch is None else torch.cat([batch, query_batch], 1))
+    positions, batch = _packed(positions, batch, shifts)
+    query, query_batch = _packed(query, query_batch, shifts)
     neighbors, distances = (
         part.unflatten(2, (count, -1)).movedim(2, 0)
         for part in knn(positions=positions, query=query, batch=batch, query_batch=query_batch)
