@@ -102,6 +102,14 @@ def flex(
     )
 
 
+def invert_neighbors(count: int, k: int) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        neighbors = warpbox.knn(torch.rand(1, 3, count, device=device), k)[0]
+        return Contest(lambda: warpbox.invert_neighbors(neighbors, count), {})
+
+    return Case(f"invert_neighbors {count:,}, K={k}, alone", prepare)
+
+
 def cloud(kind: str, count: int) -> Tensor:
     """`[count, 3]`"""
     if kind == "LiDAR":
@@ -169,6 +177,7 @@ CASES = [
     knn("uniform", 20_000, 200),
     *(knn("uniform", 10**power, 8, alone=True) for power in (5, 6, 7)),
     spatial_order("uniform", 200_000),
+    invert_neighbors(200_000, 16),
 ]
 
 GPU_CASES = [
@@ -181,4 +190,5 @@ GPU_CASES = [
     flex("flex_pool", (1, 1_000_000, 8, 64, 64), backward=True),
     knn("uniform", 1_000_000, 16),
     spatial_order("uniform", 1_000_000),
+    invert_neighbors(1_000_000, 8),
 ]

@@ -42,8 +42,8 @@ void convolve_mats(const char* op, Convolution* convolution, const FlexArguments
   const int64_t channels = features.size(1);
   require(theta.size(0) == dims * channels, op, "theta must have Dp * Din = ", dims * channels,
           " rows, but got ", theta.size(0));
-  const Tensor result =
-      convolution(features, positions, neighbors, theta.unflatten(0, {dims, channels}), bias, {});
+  const Tensor result = convolution(features, positions, neighbors,
+                                    theta.unflatten(0, {dims, channels}), bias, {}, {});
   call.write_matrix(dst, result[0].t());
   call.finish();
 }

@@ -77,6 +77,8 @@ class FlexConv(_FlexLayer):
     returns `[B, Dout, M]`, stored as a transposed `[B, M, Dout]`. Gradients of any order reach the
     parameters, features, positions and query.
 
+    Layers on one graph can share an `inverse` from `warpbox.invert_neighbors`.
+
     Args:
         in_channels: Din.
         out_channels: Dout.
@@ -102,11 +104,16 @@ class FlexConv(_FlexLayer):
     """
 
     def forward(
-        self, features: Tensor, positions: Tensor, neighbors: Tensor, query: Tensor | None = None
+        self,
+        features: Tensor,
+        positions: Tensor,
+        neighbors: Tensor,
+        query: Tensor | None = None,
+        inverse: Tensor | None = None,
     ) -> Tensor:
         theta = self.theta / self.radius
         return self._add_bias(
-            flex_conv(_by_point(features), positions, neighbors, theta, self.weight, query)
+            flex_conv(_by_point(features), positions, neighbors, theta, self.weight, query, inverse)
         )
 
 
@@ -121,6 +128,8 @@ class FlexConvTranspose(_FlexLayer):
     is padding), and with `query` `[B, Dp, M]` if the centres are not the points themselves. It
     returns `[B, Dout, N]`, stored as a transposed `[B, N, Dout]`. A point that is in no list gets
     only `bias`. Gradients of any order reach the parameters, features, positions and query.
+
+    Layers on one graph can share an `inverse` from `warpbox.invert_neighbors`.
 
     Args:
         in_channels: Din.
@@ -147,12 +156,17 @@ class FlexConvTranspose(_FlexLayer):
     """
 
     def forward(
-        self, features: Tensor, positions: Tensor, neighbors: Tensor, query: Tensor | None = None
+        self,
+        features: Tensor,
+        positions: Tensor,
+        neighbors: Tensor,
+        query: Tensor | None = None,
+        inverse: Tensor | None = None,
     ) -> Tensor:
         theta = self.theta / self.radius
         return self._add_bias(
             flex_conv_transpose(
-                _by_point(features), positions, neighbors, theta, self.weight, query
+                _by_point(features), positions, neighbors, theta, self.weight, query, inverse
             )
         )
 
@@ -165,6 +179,8 @@ class FlexPool(nn.Module):
     transposed `[B, M, C]`. A list with only padding gives 0. The gradient goes to the first
     neighbour with the maximum. See Groh, Wieschollek and Lensch, "Flex-Convolution" (ACCV 2018).
 
+    Layers on one graph can share an `inverse` from `warpbox.invert_neighbors`.
+
     Example:
         >>> features = torch.tensor([[[5.0, 9.0, 7.0]]])
         >>> neighbors = torch.tensor([[[0, 1], [0, 2]]]).mT  # the lists (0, 1) and (0, 2)
@@ -172,5 +188,5 @@ class FlexPool(nn.Module):
         tensor([[[9., 7.]]])
     """
 
-    def forward(self, features: Tensor, neighbors: Tensor) -> Tensor:
-        return flex_pool(_by_point(features), neighbors)[0]
+    def forward(self, features: Tensor, neighbors: Tensor, inverse: Tensor | None = None) -> Tensor:
+        return flex_pool(_by_point(features), neighbors, inverse)[0]

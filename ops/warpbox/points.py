@@ -7,7 +7,15 @@ from torch import Tensor
 
 from warpbox._numpy import explains_arrays
 
-__all__ = ["flex_conv", "flex_conv_transpose", "flex_pool", "knn", "sample_points", "spatial_order"]
+__all__ = [
+    "flex_conv",
+    "flex_conv_transpose",
+    "flex_pool",
+    "invert_neighbors",
+    "knn",
+    "sample_points",
+    "spatial_order",
+]
 
 _ops = torch.ops.warpbox
 
@@ -20,6 +28,7 @@ def flex_conv(
     theta: Tensor,
     bias: Tensor,
     query: Tensor | None = None,
+    inverse: Tensor | None = None,
 ) -> Tensor:
     """Convolves point clouds: sums each centre's neighbours, with weights linear in their offsets.
 
@@ -38,6 +47,7 @@ def flex_conv(
         theta: `[Dp, Din, Dout]`, how the weights change along each axis.
         bias: `[Din, Dout]`, the weights at offset 0.
         query: `[B, Dp, M]`, the centres. By default the points themselves.
+        inverse: `invert_neighbors(neighbors, N)`, so that the backward pass need not build it.
 
     Returns:
         `[B, Dout, M]`, with the layout of `features` and their dtype, or under autocast its dtype.
@@ -53,7 +63,7 @@ def flex_conv(
         >>> warpbox.flex_conv(features, positions, neighbors, theta, bias, query)  # -1 + 2 * 100
         tensor([[[199.]]])
     """
-    return _ops.flex_conv(features, positions, neighbors, theta, bias, query)
+    return _ops.flex_conv(features, positions, neighbors, theta, bias, query, inverse)
 
 
 @explains_arrays
@@ -64,6 +74,7 @@ def flex_conv_transpose(
     theta: Tensor,
     bias: Tensor,
     query: Tensor | None = None,
+    inverse: Tensor | None = None,
 ) -> Tensor:
     """Sends each centre's features to its neighbours, with weights linear in their offsets.
 
@@ -82,6 +93,7 @@ def flex_conv_transpose(
         theta: `[Dp, Din, Dout]`, how the weights change along each axis.
         bias: `[Din, Dout]`, the weights at offset 0.
         query: `[B, Dp, M]`, the centres. By default the points themselves.
+        inverse: `invert_neighbors(neighbors, N)`, so that this call need not build it.
 
     Returns:
         `[B, Dout, N]`, with the layout of `features` and their dtype, or under autocast its dtype.
@@ -97,11 +109,13 @@ def flex_conv_transpose(
         >>> warpbox.flex_conv_transpose(features, positions, neighbors, theta, bias, query)
         tensor([[[-10., 0., 20.]]])
     """
-    return _ops.flex_conv_transpose(features, positions, neighbors, theta, bias, query)
+    return _ops.flex_conv_transpose(features, positions, neighbors, theta, bias, query, inverse)
 
 
 @explains_arrays
-def flex_pool(features: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
+def flex_pool(
+    features: Tensor, neighbors: Tensor, inverse: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Max pooling for point clouds: each channel's maximum over each list of neighbours.
 
     This is the pooling of Groh, Wieschollek and Lensch, "Flex-Convolution" (ACCV 2018). To
@@ -111,6 +125,7 @@ def flex_pool(features: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
         features: `[B, C, N]`, for B clouds of N points. Fastest when stored point by point, as a
             transposed `[B, N, C]`.
         neighbors: `[B, K, M]`, int32 or int64: M lists of K points, as from `knn`. -1 is padding.
+        inverse: `invert_neighbors(neighbors, N)`, so that the backward pass need not build it.
 
     Returns:
         The maxima, and the int32 index of the point that has each. Both are `[B, C, M]`, with the
@@ -123,7 +138,30 @@ def flex_pool(features: Tensor, neighbors: Tensor) -> tuple[Tensor, Tensor]:
         >>> warpbox.flex_pool(features, neighbors)
         (tensor([[[9., 7.]]]), tensor([[[1, 2]]], dtype=torch.int32))
     """
-    return _ops.flex_pool(features, neighbors)
+    return _ops.flex_pool(features, neighbors, inverse)
+
+
+@explains_arrays
+def invert_neighbors(neighbors: Tensor, points: int) -> Tensor:
+    """Lists, for each point, the centres that have it as a neighbour.
+
+    The transposed convolution, and the backward passes of convolution and pooling, need these
+    lists. Build them once for each graph, and pass them as `inverse` to every layer that uses it.
+
+    Args:
+        neighbors: `[B, K, M]`, int32 or int64: each centre's K points from `knn`. -1 is padding.
+        points: N, the number of points in each cloud.
+
+    Returns:
+        int32 `[B, N + 1 + K * M]`, in compressed sparse row form. A row holds N + 1 starts, then
+        the points' lists one after another, each in ascending order, then -1 for each padding.
+
+    Example:
+        >>> neighbors = torch.tensor([[[0, 1], [0, 2]]]).mT  # the lists (0, 1) and (0, 2)
+        >>> warpbox.invert_neighbors(neighbors, 3).tolist()  # 4 starts, then (0, 1), (0) and (1)
+        [[0, 2, 3, 4, 0, 1, 0, 1]]
+    """
+    return _ops.invert_neighbors(neighbors, points)
 
 
 @explains_arrays

@@ -19,12 +19,12 @@ def edge_products(features, positions, neighbors, theta, bias, query):
     return products * (neighbors >= 0)[:, None]
 
 
-def flex_conv(features, positions, neighbors, theta, bias, query=None):
+def flex_conv(features, positions, neighbors, theta, bias, query=None, inverse=None):
     features = at_neighbors(features, neighbors)
     return edge_products(features, positions, neighbors, theta, bias, query).sum(2)
 
 
-def flex_conv_transpose(features, positions, neighbors, theta, bias, query=None):
+def flex_conv_transpose(features, positions, neighbors, theta, bias, query=None, inverse=None):
     features = features[:, :, None].expand(-1, -1, neighbors.shape[1], -1)
     products = edge_products(features, positions, neighbors, theta, bias, query).flatten(2)
     points = neighbors.long().flatten(1)[:, None].expand_as(products) + 1
@@ -32,7 +32,15 @@ def flex_conv_transpose(features, positions, neighbors, theta, bias, query=None)
     return out.scatter_add(2, points, products)[..., 1:]
 
 
-def flex_pool(features, neighbors):
+def invert_neighbors(neighbors, points):
+    edges = neighbors.mT.flatten(1).long()
+    named, order = edges.where(edges >= 0, points).sort(stable=True)
+    starts = (named[:, None] < torch.arange(points + 1)[:, None]).sum(2)
+    centres = order // max(neighbors.shape[1], 1)
+    return torch.cat([starts, centres.where(named < points, -1)], 1)
+
+
+def flex_pool(features, neighbors, inverse=None):
     values = features[..., :0].sum(2, keepdim=True).expand(-1, -1, neighbors.shape[2])
     argmax = torch.full(values.shape, -1)
     for candidate, point in zip(

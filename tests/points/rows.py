@@ -24,9 +24,13 @@ def conv_arguments(
 
 
 def conv_row(name, variant, arguments, **fields):
-    names = tuple(name for name in arguments(1) if name != "neighbors")
+    names = tuple(name for name in arguments(1) if name not in ("neighbors", "inverse"))
     fields |= {"twice_differentiable": True, "follows_autocast": True}
     return Row(name, variant, arguments, getattr(reference, name), names, **fields)
+
+
+def with_inverse(arguments, points):
+    return arguments | {"inverse": reference.invert_neighbors(arguments["neighbors"], points).int()}
 
 
 def lattice(*shape):
@@ -97,6 +101,32 @@ ROWS = [
             Bad(
                 lambda a: {"features": a["positions"]},
                 "features must have shape [B, C, M] with 5 in dimension 2, but got [2, 3, 7]",
+            ),
+        ),
+    ),
+    conv_row(
+        "flex_conv_transpose",
+        "inverse",
+        lambda n: with_inverse(
+            conv_arguments(n + 2, n, transposed=True, sizes=(2, 2, 3, 4, 2)), n + 2
+        ),
+        bad=(
+            Bad(
+                lambda a: {"inverse": a["inverse"].float()},
+                "inverse must be int32 or int64, but got float32",
+            ),
+        ),
+    ),
+    Row(
+        "invert_neighbors",
+        "padded",
+        lambda n: {"neighbors": torch.randint(-1, 7, (2, 3, n)), "points": 7},
+        reference.invert_neighbors,
+        bad=(
+            Bad(lambda _: {"points": -1}, "points must not be negative, but got -1"),
+            Bad(
+                lambda a: {"neighbors": a["neighbors"][0]},
+                "neighbors must have shape [B, K, M], but got [3, 5]",
             ),
         ),
     ),

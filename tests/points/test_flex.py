@@ -311,12 +311,29 @@ def test_cpu_results_are_rounded_as_torch_rounds(dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=dtype_id)
 def test_gather_reads_whole_rows(simulator, dtype):
+    """The gather is the weight gradient's, which has no weights to stack."""
     arguments = conv_arguments(64, sizes=(1, 0, 8, 128, 8))
     arguments = {name: tensor.cuda() for name, tensor in arguments.items()}
     arguments |= {"features": second_dim_last(arguments["features"].to(dtype))}
-    totals = simulator.trace(lambda: warpbox.flex_conv(**arguments))
-    assert totals.loads.efficiency > 0.85  # The rest is the lists, of which a warp needs few.
-    assert (totals.stores.efficiency, totals.stores.bytes_per_lane) == (1, 16)
+    arguments["bias"].requires_grad_()
+    out = warpbox.flex_conv(**arguments)
+    log = simulator.trace(lambda: out.backward(out.detach()))
+    gather = next(entry for entry in log if entry.kind == "kernel")
+    assert gather.loads.efficiency > 0.85  # The rest is the lists, of which a warp needs few.
+    assert (gather.stores.efficiency, gather.stores.bytes_per_lane) == (1, 16)
+
+
+def test_points_4_gib_apart_are_copied_first(gpu):
+    """A stride of a dimension of one point costs no memory."""
+    arguments = {name: tensor.to(gpu) for name, tensor in conv_arguments(1).items()}
+    arguments["neighbors"].zero_()
+    spread = {
+        name: arguments[name].as_strided(
+            arguments[name].shape, (*arguments[name].stride()[:2], 2**30)
+        )
+        for name in ("features", "positions")
+    }
+    assert_same(warpbox.flex_conv(**arguments | spread), warpbox.flex_conv(**arguments))
 
 
 @pytest.mark.parametrize("columns", [1, 40])

@@ -33,13 +33,26 @@ inline void check_neighbors(const Checks& checks, const Tensor& neighbors,
   checks.size("neighbors", neighbors, "[B, K, M]", 0, batches);
 }
 
-// Reads `neighbors`, so not for Meta tensors. Raises, or on CUDA asserts, if an index is neither a
-// point nor -1.
+// The length of a cloud's row of inverse lists.
+inline c10::SymInt inverse_length(const Tensor& neighbors, const c10::SymInt& points) {
+  return points + 1 + neighbors.sym_size(1) * neighbors.sym_size(2);
+}
+
+inline void check_inverse(const Checks& checks, const std::optional<Tensor>& inverse,
+                          const Tensor& neighbors, const c10::SymInt& points) {
+  if (!inverse) return;
+  checks.typed("inverse", *inverse, {at::kInt, at::kLong});
+  checks.shape("inverse", *inverse, {neighbors.sym_size(0), inverse_length(neighbors, points)});
+}
+
+// Reads `neighbors`, so not for Meta tensors. Raises if an index is neither a point nor -1. On CUDA
+// the kernel that follows asserts that, unless there are no points and so no such kernel.
 inline Graph checked_graph(const Checks& checks, const Tensor& neighbors, int64_t points,
-                           bool reversed) {
-  const Graph graph{point_view(neighbors), points, reversed};
+                           bool reversed, const std::optional<Tensor>& inverse) {
+  const Graph graph{point_view(neighbors), points, reversed,
+                    view_of<2>(inverse.value_or(Tensor()))};
   checks.fits_int32("neighbors", graph.batches() * std::max(graph.sources(), graph.targets()));
-  if (neighbors.numel() == 0) return graph;
+  if (neighbors.numel() == 0 || (neighbors.is_cuda() && points > 0)) return graph;
   int64_t bad = -1;
   execute(neighbors.device(), FindBadNeighbor{graph, &bad});
   if (bad != -1) {

@@ -11,11 +11,11 @@ namespace warpbox {
 template <c10::DeviceType kDevice, const auto* kOperator>
 Tensor autocast_features(const Tensor& features, const Tensor& positions, const Tensor& neighbors,
                          const Tensor& theta, const Tensor& bias,
-                         const std::optional<Tensor>& query) {
+                         const std::optional<Tensor>& query, const std::optional<Tensor>& inverse) {
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const at::ScalarType type = at::autocast::get_autocast_dtype(kDevice);
   return (*kOperator)(at::autocast::cached_cast(type, features, kDevice), positions, neighbors,
-                      theta, bias, query);
+                      theta, bias, query, inverse);
 }
 
 template <c10::DeviceType kDevice>

@@ -38,20 +38,23 @@ std::pair<Tensor, Tensor> theta_and_bias(const Tensor& both) {
   return {both.slice(0, 0, -1), both.select(0, -1)};
 }
 
-Variables partials(const Variables& variables, const Tensor& neighbors, Wanted wanted) {
+Variables partials(const Variables& variables, const Tensor& neighbors,
+                   const std::optional<Tensor>& inverse, Wanted wanted) {
   const auto& [at_points, at_centres, positions, query, theta, bias] = variables;
   Variables by;
   if (wanted.at_points) {
-    by.at_points = kConvTranspose(at_centres, positions, neighbors, theta.mT(), bias.mT(), query);
+    by.at_points =
+        kConvTranspose(at_centres, positions, neighbors, theta.mT(), bias.mT(), query, inverse);
   }
-  if (wanted.at_centres) by.at_centres = kConv(at_points, positions, neighbors, theta, bias, query);
+  if (wanted.at_centres)
+    by.at_centres = kConv(at_points, positions, neighbors, theta, bias, query, inverse);
   if (wanted.weights) {
-    std::tie(by.theta, by.bias) =
-        theta_and_bias(kWeightGradient(at_points, at_centres, positions, neighbors, query));
+    std::tie(by.theta, by.bias) = theta_and_bias(
+        kWeightGradient(at_points, at_centres, positions, neighbors, query, inverse));
   }
   if (wanted.geometry) {
     const auto [points, centres] = points_and_centres(
-        kPositionGradient(at_points, at_centres, neighbors, theta), at_points.sym_size(2));
+        kPositionGradient(at_points, at_centres, neighbors, theta, inverse), at_points.sym_size(2));
     by.positions = query ? points : points.add(centres);
     if (query) by.query = centres;
   }
@@ -59,17 +62,19 @@ Variables partials(const Variables& variables, const Tensor& neighbors, Wanted w
 }
 
 template <bool kTransposed>
-Gradients convolve_backward(const Tensor& grad, std::array<bool, 6> needed, const Tensor& features,
+Gradients convolve_backward(const Tensor& grad, std::array<bool, 7> needed, const Tensor& features,
                             const Tensor& positions, const Tensor& neighbors, const Tensor& theta,
-                            const Tensor& bias, const std::optional<Tensor>& query) {
-  const auto [of_features, of_positions, of_neighbors, of_theta, of_bias, of_query] = needed;
+                            const Tensor& bias, const std::optional<Tensor>& query,
+                            const std::optional<Tensor>& inverse) {
+  const auto [of_features, of_positions, of_neighbors, of_theta, of_bias, of_query, of_inverse] =
+      needed;
   // The transpose has the same S, with the two sides exchanged and the weights transposed.
   const auto oriented = [](const Tensor& weights) {
     return kTransposed && weights.defined() ? weights.mT() : weights;
   };
   const Variables by = partials({kTransposed ? grad : features, kTransposed ? features : grad,
                                  positions, query, oriented(theta), oriented(bias)},
-                                neighbors,
+                                neighbors, inverse,
                                 {.at_points = of_features && !kTransposed,
                                  .at_centres = of_features && kTransposed,
                                  .geometry = of_positions || of_query,
@@ -79,25 +84,27 @@ Gradients convolve_backward(const Tensor& grad, std::array<bool, 6> needed, cons
           oriented(by.theta), oriented(by.bias), by.query.value_or(Tensor())};
 }
 
-Gradients weight_gradient_backward(const Tensor& grad, std::array<bool, 5> needed,
+Gradients weight_gradient_backward(const Tensor& grad, std::array<bool, 6> needed,
                                    const Tensor& features, const Tensor& other,
                                    const Tensor& positions, const Tensor& neighbors,
-                                   const std::optional<Tensor>& query) {
-  const auto [of_features, of_other, of_positions, of_neighbors, of_query] = needed;
+                                   const std::optional<Tensor>& query,
+                                   const std::optional<Tensor>& inverse) {
+  const auto [of_features, of_other, of_positions, of_neighbors, of_query, of_inverse] = needed;
   const auto [theta, bias] = theta_and_bias(grad);
   const Variables by = partials({features, other, positions, query, theta, bias}, neighbors,
-                                {of_features, of_other, of_positions || of_query, false});
+                                inverse, {of_features, of_other, of_positions || of_query, false});
   return {by.at_points, by.at_centres, by.positions, {}, by.query.value_or(Tensor())};
 }
 
-Gradients position_gradient_backward(const Tensor& grad, std::array<bool, 4> needed,
+Gradients position_gradient_backward(const Tensor& grad, std::array<bool, 5> needed,
                                      const Tensor& features, const Tensor& other,
-                                     const Tensor& neighbors, const Tensor& theta) {
-  const auto [of_features, of_other, of_neighbors, of_theta] = needed;
+                                     const Tensor& neighbors, const Tensor& theta,
+                                     const std::optional<Tensor>& inverse) {
+  const auto [of_features, of_other, of_neighbors, of_theta, of_inverse] = needed;
   const auto [positions, query] = points_and_centres(grad, features.sym_size(2));
   const Tensor bias = at::zeros_symint(theta.sym_sizes().slice(1), theta.options());
   const Variables by = partials({features, other, positions, query, theta, bias}, neighbors,
-                                {of_features, of_other, false, of_theta});
+                                inverse, {of_features, of_other, false, of_theta});
   return {by.at_points, by.at_centres, {}, by.theta};
 }
 

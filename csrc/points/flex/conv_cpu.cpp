@@ -67,6 +67,7 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
   for (int64_t row = 0; row < moment_count * channels; ++row) {
     Real* out = job.out.at<Real>(row / channels, row % channels);
     const int64_t start = (row / channels * padded_channels + row % channels) * stride;
+    std::memset(out, 0, columns * sizeof(Real));
     for (int thread = 0; thread < tiling.threads(); ++thread) {
       for (int64_t column = 0; column < columns; ++column)
         out[column] += sums[thread][start + column];

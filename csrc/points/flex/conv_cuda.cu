@@ -2,8 +2,10 @@
 // chunk of targets into a matrix, and cuBLAS multiplies it (GEMM). This is the im2col way to
 // convolve, with Dp + 1 moments in place of K neighbours.
 #include <cstdint>
+#include <type_traits>
 
 #include "core/cuda/reduce.h"
+#include "points/flex/cuda_checks.h"
 #include "points/flex/cuda_rows.h"
 #include "points/flex/cuda_staging.h"
 #include "points/flex/formulas.h"
@@ -12,61 +14,116 @@
 namespace warpbox {
 namespace {
 
-// A thread walks one target's list and sums the moments of kWidth channels. `out` is [rows, (Dp +
-// 1) · C], of type Stored or Real.
-template <class Stored, class Position, int kWidth>
-WARPBOX_KERNEL moments_kernel(const Chunk chunk, const Moments moments, const SourceLists lists,
-                              const MutableView<2> out) {
+// Work so small that a launch would cost more. Spare threads of the first gather do it (kernel
+// fusion), a weight or an edge each.
+struct SideWork {
+  // Theta's matrices go above bias, in one dense [(Dp + 1) · C, D] matrix of the moments' dtype.
+  View<3> theta;
+  View<2> bias;
+  void* matrix = nullptr;
+  // Edges to check, if the gather walks given inverse lists and so does not see the neighbours.
+  int64_t edges = 0;
+
+  WARPBOX_INLINE int64_t threads() const {
+    return (theta.size[0] + 1) * bias.size[0] * bias.size[1] + edges;
+  }
+};
+
+// Stores adjacent elements of a dense matrix whose `dtype` is that of Stored or of Real.
+template <class Stored, class Real, int kWidth>
+__device__ __forceinline__ void store_factor(void* matrix, DType dtype, int64_t first,
+                                             const Array<Real, kWidth>& values) {
+  if (dtype == kRealDType<Real>) return store_pack(static_cast<Real*>(matrix) + first, values);
+  store_narrowed(static_cast<Stored*>(matrix) + first, values);
+}
+
+template <class Stored, class Real = RealOf<Stored>>
+__device__ __forceinline__ void stack_weight(const SideWork& side, DType dtype, int64_t element) {
+  const int64_t row = element / side.bias.size[1];
+  const int64_t axis = row / side.bias.size[0];
+  const View<2> weights = axis < side.theta.size[0] ? side.theta[axis] : side.bias;
+  const Real weight = visit_floating(weights.dtype, [&]<class Weight>(Weight) {
+    return widen<Real>(*weights.at<Weight>(row % weights.size[0], element % weights.size[1]));
+  });
+  store_factor<Stored>(side.matrix, dtype, element, Array<Real, 1>{weight});
+}
+
+// Four blocks to a multiprocessor leave 64 registers to a thread. That is enough for the sums of
+// four float channels, with two sources in flight.
+template <class Stored, class AnyOffsets, int kWidth>
+constexpr int kGatherBlocks = kWidth <= 4 && sizeof(Stored) <= sizeof(float) &&
+                                      !std::is_same_v<AnyOffsets, Offsets<double, uint32_t>>
+                                  ? 4
+                                  : kLeastResidentBlocks;
+
+// A thread walks one target's list and sums one pass's moments of kWidth channels. `out` is [rows,
+// (Dp + 1) · C], of type Stored or Real.
+template <class Stored, class AnyOffsets, int kWidth>
+__global__ void __launch_bounds__(kBlockThreads, (kGatherBlocks<Stored, AnyOffsets, kWidth>))
+    moments_kernel(const Chunk chunk, const Moments moments, int first_axis,
+                   const AnyOffsets first_offsets, const MutableView<2> out, const SideWork side) {
   using Real = RealOf<Stored>;
+  const int64_t spare = thread_in_grid() - chunk.rows() * (moments.channels() / kWidth);
+  if (spare >= 0) {
+    if (spare < side.edges) {
+      checked_point(moments.graph, spare);
+    } else if (spare < side.threads()) {
+      stack_weight<Stored>(side, out.dtype, spare - side.edges);
+    }
+    return;
+  }
   const RowThread<kWidth> thread(chunk, moments.channels());
-  if (thread.row >= chunk.rows()) return;
 
   struct Source {
     Array<Stored, kWidth> features;
     Array<Real, kAxesPerPass> offset;
   };
-  for (int first_axis = 0; first_axis < max(moments.dims(), 1); first_axis += kAxesPerPass) {
-    Offsets<Position> offsets(moments, thread.batch, first_axis);
-    offsets.set_target(thread.target);
-    MomentSums<Real> sums[kWidth];
-    for_each_source(
-        lists.of(thread.batch, thread.target), lists.graph.sources(),
-        [&](int source) {
-          return Source{thread.template read<Stored>(moments.features, source),
-                        offsets.template to_source<Real>(source)};
-        },
-        [&](int /*source*/, const Source& source) {
-          WARPBOX_UNROLL
-          for (int c = 0; c < kWidth; ++c)
-            sums[c].add(source.offset, widen<Real>(source.features[c]));
-        });
+  auto offsets = first_offsets.of_batch(thread.batch);
+  offsets.set_target(static_cast<uint32_t>(thread.target));
+  MomentSums<Real> sums[kWidth];
+  const Stored* features = moments.features.at<Stored>(thread.batch) + thread.channel;
+  const auto stride = static_cast<uint32_t>(moments.features.stride[1] * sizeof(Stored));
+  const bool valid = for_each_source<2>(
+      {moments.graph}, thread,
+      [&](uint32_t source) {
+        return Source{load_pack<kWidth>(of_point(features, stride, source)),
+                      offsets.template to_source<Real>(source)};
+      },
+      [&](int /*source*/, const Source& source) {
+        WARPBOX_UNROLL
+        for (int c = 0; c < kWidth; ++c)
+          sums[c].add(source.offset, widen<Real>(source.features[c]));
+      });
 
+  WARPBOX_UNROLL
+  for (int index = 0; index < kMomentsPerPass; ++index) {
+    const int moment = moment_of(index, first_axis, moments.dims());
+    if (moment < 0) continue;
+    Array<Real, kWidth> values;
     WARPBOX_UNROLL
-    for (int index = 0; index < kMomentsPerPass; ++index) {
-      const int moment = moment_of(index, first_axis, moments.dims());
-      if (moment < 0) continue;
-      Array<Real, kWidth> values;
-      WARPBOX_UNROLL
-      for (int c = 0; c < kWidth; ++c) values[c] = sums[c].result(index, lists.graph.reversed);
-      const int64_t column = moment * moments.channels() + thread.channel;
-      if (out.dtype == kRealDType<Real>) {
-        store_pack(out.at<Real>(thread.row) + column, values);
-      } else {
-        store_narrowed(out.at<Stored>(thread.row) + column, values);
-      }
-    }
+    for (int c = 0; c < kWidth; ++c) values[c] = sums[c].result(index, moments.graph.reversed);
+    const int64_t column = moment * moments.channels() + thread.channel;
+    store_factor<Stored>(out.data, out.dtype, thread.row * out.stride[0] + column, values);
   }
+  require_valid_neighbors(valid || moments.graph.reversed);
 }
 
-// Zeroes the rows of targets that have no sources, whose NaNs a product would spread. They are
-// few, so one thread takes a whole row. `rows` is dense.
-template <class Stored>
-WARPBOX_KERNEL clear_unlinked_kernel(const Chunk chunk, const SourceLists lists,
-                                     const MutableView<2> rows) {
-  const RowThread<1> thread(chunk, /*channels=*/1);
-  if (thread.row >= chunk.rows() || lists.has_sources(thread.batch, thread.target)) return;
-  for (int64_t column = 0; column < rows.size[1]; ++column)
-    rows.at<Stored>(thread.row)[column] = {};
+// Prepares a chunk's product for the weights' gradient. A thread copies one element of `other` to
+// the dense matrix `rows`. A target without sources gets 0, as a product would spread its NaNs. The
+// first chunk also sets the `sum` to 0.
+template <class Stored, class Real = RealOf<Stored>>
+WARPBOX_KERNEL stage_kernel(const Chunk chunk, const SourceLists lists, const View<3> other,
+                            const MutableView<2> rows, const MutableView<2> sum) {
+  if (chunk.first_batch == 0 && chunk.first_target == 0) {
+    for (int64_t element = thread_in_grid(); element < sum.size[0] * sum.size[1];
+         element += threads_in_grid())
+      sum.at<Real>()[element] = 0;
+  }
+  const RowThread<1> thread(chunk, other.size[2]);
+  if (thread.row >= chunk.rows()) return;
+  const Real value = widen<Real>(*other.at<Stored>(thread.batch, thread.target, thread.channel));
+  store_factor<Stored>(rows.data, rows.dtype, thread_in_grid(),
+                       Array<Real, 1>{lists.has_sources(thread.batch, thread.target) ? value : 0});
 }
 
 // The last step of the position gradient. A warp takes one target, and for each axis the dot
@@ -99,38 +156,49 @@ class MomentChunks {
   MomentChunks(Cuda cuda, const Moments& moments, DType dtype, int64_t other_bytes)
       : cuda_(cuda),
         moments_(moments),
-        lists_(source_lists(cuda, moments.graph)),
         chunking_(cuda, moments.graph, columns() * element_size(dtype) + other_bytes),
         scratch_(allocate_view(cuda, dtype, chunking_.most_rows(), columns())) {
-    moments_.features = with_adjacent_channels(cuda, moments.features);
+    moments_.graph = source_lists(cuda, moments.graph).graph;
+    moments_.features = with_short_stride(cuda, with_adjacent_channels(cuda, moments.features));
+    moments_.positions = with_short_stride(cuda, moments_.positions);
+    moments_.centres = with_short_stride(cuda, moments_.centres);
   }
 
   int64_t columns() const { return (moments_.dims() + 1) * moments_.channels(); }
   const Chunking& chunking() const { return chunking_; }
-  const SourceLists& lists() const { return lists_; }
+  SourceLists lists() const { return {moments_.graph}; }
 
-  // Calls `body(chunk, moments)`, with the chunk's moments as a [rows, columns] matrix.
+  // Calls `body(chunk, moments)`, with the chunk's moments as a [rows, columns] matrix. By then
+  // `side` is done.
   template <class Body>
-  void for_each(const Body& body) const {
+  void for_each(const Body& body, SideWork side = {}) const {
     chunking_.for_each([&](const Chunk& chunk) {
-      gather(chunk);
+      for (int axis = 0; axis < max(moments_.dims(), 1); axis += kAxesPerPass) {
+        gather(chunk, axis, side);
+        side = {};
+      }
       body(chunk, scratch_.sliced(0, 0, chunk.rows()));
     });
   }
 
  private:
-  void gather(const Chunk& chunk) const {
+  void gather(const Chunk& chunk, int first_axis, const SideWork& side) const {
     visit_packs({moments_.features}, [&]<class Stored, int kWidth> {
-      launch_rows<kWidth>(moments_.positions.dtype == DType::kDouble
-                              ? moments_kernel<Stored, double, kWidth>
-                              : moments_kernel<Stored, float, kWidth>,
-                          cuda_, chunk, moments_.channels(), moments_, lists_, scratch_);
+      const int64_t threads = chunk.rows() * (moments_.channels() / kWidth) + side.threads();
+      const auto start = [&]<class AnyOffsets>(const AnyOffsets& offsets) {
+        launch(moments_kernel<Stored, AnyOffsets, kWidth>, ceil_div(threads, kBlockThreads),
+               kBlockThreads, 0, cuda_.stream, chunk, moments_, first_axis, offsets, scratch_,
+               side);
+      };
+      if (moments_.dims() == 0) return start(NoOffsets{});
+      visit_real(moments_.positions.dtype, [&]<class Position>(Position) {
+        start(Offsets<Position, uint32_t>(moments_, first_axis));
+      });
     });
   }
 
   Cuda cuda_;
   Moments moments_;
-  SourceLists lists_;
   Chunking chunking_;
   MutableView<2> scratch_;
 };
@@ -147,23 +215,22 @@ DType product_dtype(Cuda cuda, DType features) {
 
 // out = moments · weights, with theta and bias first stacked into one matrix.
 void run(Cuda cuda, const Convolve& job) {
-  const int dims = job.moments.dims();
-  const auto [channels, columns] = job.bias.size;
+  const Graph& graph = job.moments.graph;
+  const int64_t columns = job.bias.size[1];
   const DType dtype = product_dtype(cuda, job.out.dtype);
-  const MutableView<3> weights = allocate_view(cuda, dtype, dims + 1, channels, columns);
-  if (dims > 0) cuda.workspace->copy(job.theta, weights.sliced(0, 0, dims));
-  cuda.workspace->copy(job.bias.batched(), weights.sliced(0, dims, 1));
-
   const MomentChunks chunks(cuda, job.moments, dtype, columns * element_size(dtype));
-  const View<2> matrix = dense_view(weights.data, weights.dtype, chunks.columns(), columns);
+  const MutableView<2> matrix = allocate_view(cuda, dtype, chunks.columns(), columns);
   const ChunkMatrix out(cuda, chunks.chunking(), job.out, dtype);
-  chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
-    out.write(chunk,
-              [&](const MutableView<2>& rows) { cuda.workspace->multiply(moments, matrix, rows); });
-  });
+  chunks.for_each(
+      [&](const Chunk& chunk, const View<2>& moments) {
+        out.write(chunk, [&](const MutableView<2>& rows) {
+          cuda.workspace->multiply(moments, matrix, rows);
+        });
+      },
+      {job.theta, job.bias, matrix.data, graph.reversed && graph.inverse ? graph.edges() : 0});
 }
 
-// out += momentsᵀ · other. `other` is always copied, because some of its rows must be zeroed.
+// out = momentsᵀ · other. `other` is always copied, because some of its rows must be zeroed.
 void run(Cuda cuda, const WeightGradient& job) {
   const DType dtype = product_dtype(cuda, job.other.dtype);
   const int64_t columns = job.other.size[2];
@@ -172,10 +239,9 @@ void run(Cuda cuda, const WeightGradient& job) {
   const MutableView<2> staging = allocate_view(cuda, dtype, chunks.chunking().most_rows(), columns);
   chunks.for_each([&](const Chunk& chunk, const View<2>& moments) {
     const MutableView<2> other = staging.sliced(0, 0, chunk.rows());
-    cuda.workspace->copy(chunk.of(job.other),
-                         dense_view(other.data, dtype, chunk.batches, chunk.targets, columns));
-    visit_floating(dtype, [&]<class Stored>(Stored) {
-      launch_rows<1>(clear_unlinked_kernel<Stored>, cuda, chunk, 1, chunks.lists(), other);
+    visit_floating(job.other.dtype, [&]<class Stored>(Stored) {
+      launch_rows<1>(stage_kernel<Stored>, cuda, chunk, columns, chunks.lists(), job.other, other,
+                     sum);
     });
     cuda.workspace->multiply_add(moments.transposed(), other, sum);
   });

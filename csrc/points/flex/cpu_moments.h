@@ -24,6 +24,8 @@ class MomentTiles {
         vectors_(ceil_div(moments.channels(), kLanes<Real>)),
         tiles_(cpu, tiling, (moments.dims() + 1) * vectors_, kBlockSize) {
     moments_.features = with_adjacent_channels<Real>(cpu, moments.features);
+    // With Dp = 0, any position will do: moment_of discards the sums that use it.
+    if (moments.dims() == 0) moments_.positions = moments_.centres = {&kOrigin};
   }
 
   const SourceLists& lists() const { return lists_; }
@@ -42,6 +44,8 @@ class MomentTiles {
   }
 
  private:
+  static constexpr float kOrigin = 0;
+
   // Walks each target's list once, and sums in registers the moments of kVectors vectors of
   // channels along one pass's axes.
   template <class Stored, class Position, int kVectors>
@@ -50,7 +54,7 @@ class MomentTiles {
     const int64_t sources = lists.graph.sources();
     const RowReader<Stored, kVectors> features(moments_.features, tile.batch,
                                                first_vector * kLanes<Real>);
-    Offsets<Position> offsets(moments_, tile.batch, first_axis);
+    auto offsets = Offsets<Position>(moments_, first_axis).of_batch(tile.batch);
     Real* blocks[kMomentsPerPass];
     for (int index = 0; index < kMomentsPerPass; ++index) {
       const int moment = moment_of(index, first_axis, moments_.dims());

@@ -5,11 +5,19 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <type_traits>
 
 #include "core/cuda/launch.h"
 #include "core/cuda/memory.h"
 #include "points/flex/cuda_chunks.h"
 #include "points/flex/lists.h"
+
+// More copies of a loop would take more registers.
+#ifdef __NVCC__
+#define WARPBOX_DO_NOT_UNROLL _Pragma("unroll 1")
+#else
+#define WARPBOX_DO_NOT_UNROLL
+#endif
 
 namespace warpbox {
 
@@ -62,30 +70,54 @@ struct RowThread {
   int64_t batch, target;
 };
 
-// Calls `use(source, fetch(source))` for each of a list's sources, in order, and skips padding.
-// Several are fetched before the first is used, so that the waits for memory overlap.
-template <class Fetch, class Use>
-__device__ __forceinline__ void for_each_source(const Indices& list, int64_t sources,
-                                                const Fetch& fetch, const Use& use) {
-  using Fetched = decltype(fetch(0));
-  constexpr int kInFlight = sizeof(Fetched) <= 32 ? 4 : 2;
-  for (int64_t first = 0; first < list.size; first += kInFlight) {
-    int source[kInFlight];
-    Fetched fetched[kInFlight];
-    WARPBOX_UNROLL
-    for (int k = 0; k < kInFlight; ++k) {
-      const int64_t index = first + k < list.size ? list[first + k] : -1;
-      source[k] = in_range(index, sources) ? static_cast<int>(index) : -1;
+// Calls `use(source, fetch(source))` for each source of the thread's target, in order, and skips
+// padding. kInFlight sources are fetched before the first is used, so that the waits for memory
+// overlap. From the first padding on, which is usually at the end, they go one at a time.
+//
+// It returns whether every index was a source or -1, which saves a kernel. Asserting that here
+// would put a function call among the caller's sums, and cost registers.
+template <int kInFlight, int kWidth, class Fetch, class Use>
+__device__ __forceinline__ bool for_each_source(const SourceLists& lists,
+                                                const RowThread<kWidth>& thread, const Fetch& fetch,
+                                                const Use& use) {
+  const Indices list = lists.of(thread.batch, thread.target);
+  const auto sources = static_cast<uint32_t>(lists.graph.sources());
+  bool valid = true;
+  const auto walk = [&]<class Index>(const Index* entry) WARPBOX_INLINE_LAMBDA {
+    using Unsigned = std::make_unsigned_t<Index>;  // A negative index is then huge.
+    int64_t left = list.size;
+    WARPBOX_DO_NOT_UNROLL
+    for (; left >= kInFlight; left -= kInFlight, entry += kInFlight * list.stride) {
+      Unsigned source[kInFlight];
+      bool all_linked = true;
+      WARPBOX_UNROLL
+      for (int k = 0; k < kInFlight; ++k) {
+        source[k] = entry[k * list.stride];
+        all_linked &= source[k] < sources;
+      }
+      if (!all_linked) break;
+      decltype(fetch(0U)) fetched[kInFlight];
+      WARPBOX_UNROLL
+      for (int k = 0; k < kInFlight; ++k) fetched[k] = fetch(static_cast<uint32_t>(source[k]));
+      WARPBOX_UNROLL
+      for (int k = 0; k < kInFlight; ++k) use(static_cast<int32_t>(source[k]), fetched[k]);
     }
-    WARPBOX_UNROLL
-    for (int k = 0; k < kInFlight; ++k) {
-      if (source[k] >= 0) fetched[k] = fetch(source[k]);
+    WARPBOX_DO_NOT_UNROLL
+    for (; left > 0; --left, entry += list.stride) {
+      const Index source = *entry;
+      if (static_cast<Unsigned>(source) < sources) {
+        use(static_cast<int32_t>(source), fetch(static_cast<uint32_t>(source)));
+      } else {
+        valid &= source == -1;
+      }
     }
-    WARPBOX_UNROLL
-    for (int k = 0; k < kInFlight; ++k) {
-      if (source[k] >= 0) use(source[k], fetched[k]);
-    }
+  };
+  if (list.wide) {
+    walk(static_cast<const int64_t*>(list.data));
+  } else {
+    walk(static_cast<const int32_t*>(list.data));
   }
+  return valid;
 }
 
 }  // namespace warpbox

@@ -2,6 +2,8 @@
 // layout or dtype.
 #pragma once
 
+#include <stdexcept>
+
 #include "points/flex/cuda_chunks.h"
 
 namespace warpbox {
@@ -12,13 +14,23 @@ MutableView<sizeof...(Size)> allocate_view(Cuda cuda, DType dtype, Size... sizes
                     sizes...);
 }
 
-// `view` ([B, points, C]) if its channels are adjacent in memory, or else a copy in which they are.
-inline View<3> with_adjacent_channels(Cuda cuda, const View<3>& view) {
-  if (view.stride[2] == 1 || view.size[2] == 1) return view;
+inline View<3> dense_copy(Cuda cuda, const View<3>& view) {
   const MutableView<3> copy =
       allocate_view(cuda, view.dtype, view.size[0], view.size[1], view.size[2]);
   cuda.workspace->copy(view, copy);
   return copy;
+}
+
+// `view` ([B, points, C]) if its channels are adjacent in memory, or else a copy in which they are.
+inline View<3> with_adjacent_channels(Cuda cuda, const View<3>& view) {
+  return view.stride[2] == 1 || view.size[2] == 1 ? view : dense_copy(cuda, view);
+}
+
+// Likewise, if 32 bits can count the bytes from one point to the next.
+inline View<3> with_short_stride(Cuda cuda, const View<3>& view) {
+  const int64_t most = UINT32_MAX / element_size(view.dtype);
+  if (view.size[2] > most) throw std::length_error("warpbox: a point's channels take over 4 GiB");
+  return view.stride[1] <= most ? view : dense_copy(cuda, view);
 }
 
 // A chunk of a [B, targets, C] array as a dense [rows, C] matrix of `dtype`, through a copy if it

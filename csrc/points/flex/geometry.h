@@ -10,11 +10,13 @@ namespace warpbox {
 class Geometry {
  public:
   Geometry(const Checks& checks, const c10::SymInt& batches, const Tensor& positions,
-           const Tensor& neighbors, const std::optional<Tensor>& query)
+           const Tensor& neighbors, const std::optional<Tensor>& query,
+           const std::optional<Tensor>& inverse)
       : checks_(checks),
         positions_(positions),
         centres_(query.value_or(positions)),
-        neighbors_(neighbors) {
+        neighbors_(neighbors),
+        inverse_(inverse) {
     checks.floating("positions", positions);
     checks.rank("positions", positions, "[B, Dp, N]", 3);
     checks.size("positions", positions, "[B, Dp, N]", 0, batches);
@@ -26,6 +28,7 @@ class Geometry {
     }
     check_neighbors(checks, neighbors, batches);
     checks.size("neighbors", neighbors, "[B, K, M]", 2, centres_.sym_size(2));
+    check_inverse(checks, inverse, neighbors, positions.sym_size(2));
   }
 
   c10::SymInt dims() const { return positions_.sym_size(1); }
@@ -43,7 +46,7 @@ class Geometry {
   // What a kernel needs in order to gather `features`, or nothing if the result is all zeros. It
   // refers to positions that this object may own, so it must not outlive it.
   std::optional<Moments> moments(const Tensor& features, bool reversed) {
-    const Graph graph = checked_graph(checks_, neighbors_, positions_.size(2), reversed);
+    const Graph graph = checked_graph(checks_, neighbors_, positions_.size(2), reversed, inverse_);
     if (features.numel() == 0 || neighbors_.numel() == 0 || graph.points == 0) return std::nullopt;
     if (positions_.size(1) == 0) return Moments{graph, point_view(features)};
     const at::ScalarType type = real_type({positions_, centres_});
@@ -57,6 +60,7 @@ class Geometry {
   Tensor positions_;
   Tensor centres_;
   Tensor neighbors_;
+  std::optional<Tensor> inverse_;
 };
 
 }  // namespace warpbox

@@ -28,18 +28,32 @@ struct Graph {
   int64_t points;     // N
   // Sources are points and targets are centres, unless the graph is reversed.
   bool reversed;
+  // What InvertNeighbors gives, or absent. Its shape is right, but its contents may be anything.
+  View<2> inverse = {};
 
+  WARPBOX_INLINE int64_t edges_per_cloud() const { return neighbors.size[1] * neighbors.size[2]; }
+  WARPBOX_INLINE int64_t edges() const { return batches() * edges_per_cloud(); }
   WARPBOX_INLINE int64_t batches() const { return neighbors.size[0]; }
   WARPBOX_INLINE int64_t sources() const { return reversed ? neighbors.size[1] : points; }
   WARPBOX_INLINE int64_t targets() const { return reversed ? points : neighbors.size[1]; }
 };
 
-// Looks for an index outside [-1, N). CUDA asserts; the CPU stores one in `found`.
+// Looks for an index outside [-1, N). CUDA asserts; the CPU stores one in `found`. CUDA's other
+// kernels also assert as they read each index.
 struct FindBadNeighbor {
   Graph graph;
   int64_t* found;
 };
 WARPBOX_DECLARE_KERNELS(FindBadNeighbor);
+
+// For each point, lists the centres that name it, in ascending order and with repeats. The format
+// is compressed sparse row (CSR). A cloud's row holds N + 1 starts, then the lists one after
+// another, then -1 for each edge that is padding. Point p's list runs from start p to start p + 1.
+struct InvertNeighbors {
+  Graph graph;
+  MutableView<2> inverse;  // [B, N + 1 + M · K], dense, int32; on the CPU it may be int64
+};
+WARPBOX_DECLARE_KERNELS(InvertNeighbors);
 
 // What a kernel needs in order to compute each target's moments.
 struct Moments {
@@ -62,7 +76,7 @@ struct Convolve {
 };
 WARPBOX_DECLARE_KERNELS(Convolve);
 
-// out += Σ over targets of the outer product of their moments and their row of `other`.
+// out = Σ over targets of the outer product of their moments and their row of `other`.
 struct WeightGradient {
   Moments moments;
   View<3> other;       // [B, targets, D], of the features' dtype

@@ -6,43 +6,42 @@
 #include <cstdint>
 
 #include "core/indices.h"
+#include "core/math.h"
 #include "points/flex/jobs.h"
 
 namespace warpbox {
-
-// For each point of each cloud, the centres that name it, in ascending order and with repeats. The
-// format is compressed sparse row (CSR): point p's list is centres[starts[p] .. starts[p + 1]).
-struct InverseLists {
-  const int64_t* starts = nullptr;  // [B * N + 1]
-  const int32_t* centres = nullptr;
-};
-
-InverseLists inverse_lists(Portable, const Graph&);
-InverseLists inverse_lists(Avx2, const Graph&);
-InverseLists inverse_lists(Avx512, const Graph&);
-InverseLists inverse_lists(Cuda, const Graph&);
 
 // 0 <= index < count in one comparison: as an unsigned number, a negative index is huge.
 WARPBOX_INLINE bool in_range(int64_t index, int64_t count) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(count);
 }
 
+// `count` indices from `first` on, along the last dimension at `line`.
+template <int kRank, class... Index>
+WARPBOX_INLINE Indices indices_from(const View<kRank>& view, int64_t first, int64_t count,
+                                    Index... line) {
+  const bool wide = view.dtype == DType::kInt64;
+  const void* data = wide ? static_cast<const void*>(view.template at<int64_t>(line..., first))
+                          : view.template at<int32_t>(line..., first);
+  return {data, view.stride[kRank - 1], count, wide};
+}
+
 WARPBOX_INLINE Indices neighbors_of(const View<3>& neighbors, int64_t batch, int64_t centre) {
-  const bool wide = neighbors.dtype == DType::kInt64;
-  const void* first = wide ? static_cast<const void*>(neighbors.at<int64_t>(batch, centre))
-                           : neighbors.at<int32_t>(batch, centre);
-  return {first, neighbors.stride[2], neighbors.size[2], wide};
+  return indices_from(neighbors, 0, neighbors.size[2], batch, centre);
 }
 
 struct SourceLists {
   Graph graph;
-  InverseLists inverse;
 
   // An entry is padding unless it is `in_range` of graph.sources().
   WARPBOX_INLINE Indices of(int64_t batch, int64_t target) const {
     if (!graph.reversed) return neighbors_of(graph.neighbors, batch, target);
-    const int64_t* start = inverse.starts + batch * graph.points + target;
-    return {inverse.centres + start[0], 1, start[1] - start[0], false};
+    // Clamping keeps a wrong inverse from leading out of bounds.
+    const Indices row = indices_from(graph.inverse, 0, graph.inverse.size[1], batch);
+    const int64_t edges = graph.edges_per_cloud();
+    const int64_t begin = min(max<int64_t>(row[target], 0), edges);
+    const int64_t end = min(max(row[target + 1], begin), edges);
+    return indices_from(graph.inverse, graph.points + 1 + begin, end - begin, batch);
   }
 
   // A target without sources does not affect the result, so its NaNs must not reach a gradient.
@@ -55,9 +54,17 @@ struct SourceLists {
   }
 };
 
+// Builds the inverse lists if they are needed and were not given.
 template <class Backend>
-SourceLists source_lists(Backend backend, const Graph& graph) {
-  return {graph, graph.reversed ? inverse_lists(backend, graph) : InverseLists{}};
+SourceLists source_lists(Backend backend, Graph graph) {
+  if (!graph.reversed || graph.inverse) return {graph};
+  const DType dtype = graph.edges_per_cloud() > INT32_MAX ? DType::kInt64 : DType::kInt32;
+  const int64_t length = graph.points + 1 + graph.edges_per_cloud();
+  void* data = backend.workspace->allocate_bytes(graph.batches() * length * element_size(dtype));
+  const MutableView<2> inverse = dense_view(data, dtype, graph.batches(), length);
+  run(backend, InvertNeighbors{graph, inverse});
+  graph.inverse = inverse;
+  return {graph};
 }
 
 }  // namespace warpbox

@@ -45,26 +45,18 @@ void find_bad(Cpu cpu, const FindBadNeighbor& job) {
   });
 }
 
-}  // namespace
-
-void run(Cpu cpu, const FindBadNeighbor& job) {
-  if (job.graph.neighbors.dtype == DType::kInt64) return find_bad<int64_t>(cpu, job);
-  find_bad<int32_t>(cpu, job);
-}
-
 // A counting sort of the edges by their point: count each point's edges, turn the counts into
 // starts with a prefix sum, and then put each edge in its place. Each cloud's centres are cut into
 // parts with counters of their own, so threads share nothing and the order stays the same.
-InverseLists inverse_lists(Cpu cpu, const Graph& graph) {
+template <class Index>
+void invert(Cpu cpu, const Graph& graph, const MutableView<2>& inverse) {
   const auto [batches, centres, per_centre] = graph.neighbors.size;
   const int64_t points = graph.points;
   const int64_t edges = centres * per_centre;
   const int64_t useful_parts = min(edges / kEdgesPerThread, edges / points);
   const int64_t parts =
       max<int64_t>(1, min(ceil_div<int64_t>(cpu.threads(), batches), useful_parts));
-  auto* starts = cpu.workspace->allocate<int64_t>(batches * points + 1);
-  auto* sources = cpu.workspace->allocate<int32_t>(batches * edges);
-  auto* cursors = cpu.workspace->allocate<int64_t>(batches * parts * points);
+  auto* cursors = cpu.workspace->allocate<Index>(batches * parts * points);
 
   const auto for_each_edge = [&](const auto& visit) {
     cpu.parallel_for(
@@ -73,13 +65,14 @@ InverseLists inverse_lists(Cpu cpu, const Graph& graph) {
             const int64_t part = task % parts;
             const View<3> neighbors = graph.neighbors;
             const int64_t count = graph.points;
-            int64_t* counters = cursors + task * points;
+            Index* counters = cursors + task * points;
+            Index* lists = inverse.at<Index>(task / parts, count + 1);
             const int64_t last = neighbors.size[1] * (part + 1) / parts;
             for (int64_t centre = neighbors.size[1] * part / parts; centre < last; ++centre) {
               const Indices list = neighbors_of(neighbors, task / parts, centre);
               for (int64_t k = 0; k < list.size; ++k) {
                 if (const int64_t point = list[k]; in_range(point, count))
-                  visit(counters[point], centre);
+                  visit(counters[point], lists, centre);
               }
             }
           }
@@ -87,21 +80,34 @@ InverseLists inverse_lists(Cpu cpu, const Graph& graph) {
   };
 
   std::fill_n(cursors, batches * parts * points, 0);
-  for_each_edge([](int64_t& count, int64_t /*centre*/) { ++count; });
-  int64_t total = 0;
+  for_each_edge([](Index& count, Index* /*lists*/, int64_t /*centre*/) { ++count; });
   for (int64_t batch = 0; batch < batches; ++batch) {
+    Index* starts = inverse.at<Index>(batch);
+    Index total = 0;
     for (int64_t point = 0; point < points; ++point) {
-      starts[batch * points + point] = total;
+      starts[point] = total;
       for (int64_t part = 0; part < parts; ++part) {
         total += std::exchange(cursors[(batch * parts + part) * points + point], total);
       }
     }
+    starts[points] = total;
+    std::fill_n(starts + points + 1 + total, edges - total, -1);
   }
-  starts[batches * points] = total;
-  for_each_edge([sources](int64_t& cursor, int64_t centre) {
-    sources[cursor++] = static_cast<int32_t>(centre);
+  for_each_edge([](Index& cursor, Index* lists, int64_t centre) {
+    lists[cursor++] = static_cast<Index>(centre);
   });
-  return {starts, sources};
+}
+
+}  // namespace
+
+void run(Cpu cpu, const FindBadNeighbor& job) {
+  if (job.graph.neighbors.dtype == DType::kInt64) return find_bad<int64_t>(cpu, job);
+  find_bad<int32_t>(cpu, job);
+}
+
+void run(Cpu cpu, const InvertNeighbors& job) {
+  if (job.inverse.dtype == DType::kInt64) return invert<int64_t>(cpu, job.graph, job.inverse);
+  invert<int32_t>(cpu, job.graph, job.inverse);
 }
 
 }  // namespace warpbox

@@ -7,77 +7,70 @@
 #include "core/cuda/launch.h"
 #include "core/math.h"
 #include "core/tiles.h"
+#include "points/flex/cuda_checks.h"
 
 namespace warpbox {
 namespace {
 
-// The point that an edge names. Edges are numbered as in a dense [B, M, K] array.
-__device__ __forceinline__ int64_t point_of_edge(const View<3>& neighbors, int64_t edge) {
-  const int64_t line = edge / neighbors.size[2];
-  const int64_t batch = line / neighbors.size[1];
-  return neighbors_of(neighbors, batch,
-                      line - batch * neighbors.size[1])[edge - line * neighbors.size[2]];
-}
-
 // A thread checks one edge.
-WARPBOX_KERNEL check_kernel(const View<3> neighbors, int64_t edges, int64_t points) {
-  if (thread_in_grid() >= edges) return;
-  const int64_t index = point_of_edge(neighbors, thread_in_grid());
-  if (index < -1 || index >= points) device_fail("warpbox: neighbors must lie in [-1, N)");
+WARPBOX_KERNEL check_kernel(const Graph graph) {
+  if (thread_in_grid() < graph.edges()) checked_point(graph, thread_in_grid());
 }
 
-// A thread writes one edge's sort key: its point's number among all clouds. Padding sorts last.
-WARPBOX_KERNEL key_kernel(const Graph graph, int64_t edges, int32_t* keys) {
+// Edges sort by cloud and then by point, with padding as point N. Keys begin at the least int32, so
+// that there are enough of them.
+__device__ __forceinline__ int32_t key_of(const Graph& graph, int64_t batch, int64_t point) {
+  return static_cast<int32_t>(INT32_MIN + batch * (graph.points + 1) + point);
+}
+
+// A thread checks one edge and writes its sort key.
+WARPBOX_KERNEL key_kernel(const Graph graph, int32_t* keys) {
   const int64_t edge = thread_in_grid();
-  if (edge >= edges) return;
-  const int64_t point = point_of_edge(graph.neighbors, edge);
-  const int64_t batch = edge / (graph.neighbors.size[1] * graph.neighbors.size[2]);
-  keys[edge] = in_range(point, graph.points) ? static_cast<int32_t>(batch * graph.points + point)
-                                             : INT32_MAX;
+  if (edge >= graph.edges()) return;
+  const int64_t point = checked_point(graph, edge);
+  keys[edge] = key_of(graph, edge / graph.edges_per_cloud(),
+                      in_range(point, graph.points) ? point : graph.points);
 }
 
-// Thread i writes the centre of sorted edge i, and finds the start of point i's list by binary
-// search.
-WARPBOX_KERNEL list_kernel(const Graph graph, const Indices sorted_keys, const int64_t* order,
-                           int64_t* starts, int32_t* centres) {
-  const int64_t item = thread_in_grid();
-  if (item < sorted_keys.size) {
-    centres[item] =
-        static_cast<int32_t>(order[item] / graph.neighbors.size[2] % graph.neighbors.size[1]);
+// A thread writes one number of the result: a list's start, which it finds by binary search, or the
+// centre of a sorted edge.
+WARPBOX_KERNEL list_kernel(const InvertNeighbors job, const int32_t* sorted_keys,
+                           const int64_t* order) {
+  const Graph& graph = job.graph;
+  const int64_t batch = thread_in_grid() / job.inverse.size[1];
+  const int64_t item = thread_in_grid() % job.inverse.size[1];
+  if (batch >= graph.batches()) return;
+  const int64_t first_edge = batch * graph.edges_per_cloud();
+  int64_t number = -1;
+  if (item <= graph.points) {
+    const int32_t wanted = key_of(graph, batch, item);
+    const Indices keys{sorted_keys + first_edge, 1, graph.edges_per_cloud(), false};
+    number = keys.partition_point([wanted](int64_t key) { return key < wanted; });
+  } else if (const int64_t edge = first_edge + item - (graph.points + 1);
+             sorted_keys[edge] != key_of(graph, batch, graph.points)) {
+    number = (order[edge] - first_edge) / graph.neighbors.size[2];
   }
-  if (item <= graph.batches() * graph.points) {
-    starts[item] = sorted_keys.partition_point([item](int64_t key) { return key < item; });
-  }
-}
-
-int64_t edge_count(const Graph& graph) {
-  return graph.batches() * graph.neighbors.size[1] * graph.neighbors.size[2];
+  *job.inverse.at<int32_t>(batch, item) = static_cast<int32_t>(number);
 }
 
 }  // namespace
 
 void run(Cuda cuda, const FindBadNeighbor& job) {
-  // Any order will do, so let adjacent threads read adjacent memory (coalesced access).
-  const View<3>& given = job.graph.neighbors;
-  const int64_t edges = edge_count(job.graph);
-  launch(check_kernel, ceil_div(edges, kBlockThreads), kBlockThreads, 0, cuda.stream,
-         given.stride[1] < given.stride[2] ? given.transposed() : given, edges, job.graph.points);
+  launch(check_kernel, ceil_div(job.graph.edges(), kBlockThreads), kBlockThreads, 0, cuda.stream,
+         job.graph);
 }
 
-InverseLists inverse_lists(Cuda cuda, const Graph& graph) {
-  const int64_t edges = edge_count(graph);
-  const int64_t start_count = graph.batches() * graph.points + 1;
+void run(Cuda cuda, const InvertNeighbors& job) {
+  const int64_t edges = job.graph.edges();
   auto* keys = cuda.workspace->allocate<int32_t>(edges);
   auto* sorted_keys = cuda.workspace->allocate<int32_t>(edges);
   auto* order = cuda.workspace->allocate<int64_t>(edges);
-  auto* starts = cuda.workspace->allocate<int64_t>(start_count);
-  launch(key_kernel, ceil_div(edges, kBlockThreads), kBlockThreads, 0, cuda.stream, graph, edges,
+  launch(key_kernel, ceil_div(edges, kBlockThreads), kBlockThreads, 0, cuda.stream, job.graph,
          keys);
+  // It refuses more edges than an int32 can count.
   cuda.workspace->sort(dense_view(keys, DType::kInt32, edges), sorted_keys, order);
-  int32_t* centres = keys;  // The unsorted keys are no longer needed.
-  launch(list_kernel, ceil_div(max(edges, start_count), kBlockThreads), kBlockThreads, 0,
-         cuda.stream, graph, {sorted_keys, 1, edges, false}, order, starts, centres);
-  return {starts, centres};
+  launch(list_kernel, ceil_div(job.inverse.size[0] * job.inverse.size[1], kBlockThreads),
+         kBlockThreads, 0, cuda.stream, job, sorted_keys, order);
 }
 
 }  // namespace warpbox

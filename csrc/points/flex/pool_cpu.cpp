@@ -103,6 +103,7 @@ void unpool_pass(const SourceLists lists, const Tile tile, const RowReader<Store
     const Indices list = lists.of(tile.batch, point);
     for (int64_t k = 0; k < list.size; ++k) {
       const int64_t centre = list[k];
+      if (!in_range(centre, lists.graph.sources())) continue;
       if (k > 0 && centre == list[k - 1]) continue;  // A repeated edge counts once.
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) {

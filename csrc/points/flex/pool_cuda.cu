@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "core/maximum.h"
+#include "points/flex/cuda_checks.h"
 #include "points/flex/cuda_rows.h"
 #include "points/flex/cuda_staging.h"
 #include "points/flex/jobs.h"
@@ -19,9 +20,8 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
   if (thread.row >= chunk.rows()) return;
 
   RunningMaximum<Real, int> best[kWidth];
-  for_each_source(
-      lists.of(thread.batch, thread.target), lists.graph.points,
-      [&](int point) { return thread.template read<Stored>(features, point); },
+  const bool valid = for_each_source<4>(
+      lists, thread, [&](uint32_t point) { return thread.template read<Stored>(features, point); },
       [&](int point, const Array<Stored, kWidth>& row) {
         WARPBOX_UNROLL
         for (int c = 0; c < kWidth; ++c) {
@@ -43,6 +43,7 @@ WARPBOX_KERNEL pool_kernel(const Chunk chunk, const SourceLists lists, const Vie
   }
   store_narrowed(values.at<Stored>(thread.row) + thread.channel, maxima);
   store_pack(argmax.at<int32_t>(thread.row) + thread.channel, points);
+  require_valid_neighbors(valid);
 }
 
 // A thread walks one point's inverse list. For each of kWidth channels, it sums the gradients of
@@ -60,9 +61,9 @@ WARPBOX_KERNEL unpool_kernel(const Chunk chunk, const SourceLists lists, const V
   };
   Array<Real, kWidth> sums{};
   int previous = -1;
-  for_each_source(
-      lists.of(thread.batch, thread.target), lists.graph.sources(),
-      [&](int centre) {
+  for_each_source<sizeof(Centre) <= 32 ? 4 : 2>(
+      lists, thread,
+      [&](uint32_t centre) {
         return Centre{thread.template read<Stored>(grad, centre),
                       thread.template read<int32_t>(argmax, centre)};
       },

@@ -32,7 +32,7 @@ def _with_weights(operator: Rule, **arguments: Any) -> Tensor:
 
 for _name in ("flex_conv", "flex_conv_transpose", "_flex_position_gradient"):
     rule(_name, as_given=tuple(_WEIGHT_DIMS))(partial(_with_weights, getattr(ops, _name)))
-for _name in ("flex_pool", "_flex_pool_backward"):
+for _name in ("flex_pool", "_flex_pool_backward", "invert_neighbors"):
     rule(_name)(partial(folded, getattr(ops, _name)))
 rule("_flex_weight_gradient")(partial(_one_by_one, ops._flex_weight_gradient))
 
