@@ -16,22 +16,34 @@ THINNING = 4
 
 
 @dataclass(frozen=True)
+class Graph:
+    """Neighbour lists with their inverse, which all the layers on them share."""
+
+    neighbors: Tensor  # [B, K, M]
+    inverse: Tensor
+
+    @staticmethod
+    def of(neighbors: Tensor, points: int) -> "Graph":
+        return Graph(neighbors, warpbox.invert_neighbors(neighbors, points))
+
+
+@dataclass(frozen=True)
 class Level:
     positions: Tensor  # [B, 3, N]
-    neighbors: Tensor  # [B, K, N]
-    kept: Tensor  # [B, N / THINNING]: which points make the next level
-
-    def of_kept(self, tensor: Tensor) -> Tensor:
-        return tensor.gather(2, self.kept[:, None].expand(-1, tensor.shape[1], -1))
+    graph: Graph  # with every point as a centre
+    pooling: Graph  # with only the centres that make the next level
 
 
 def pyramid(positions: Tensor) -> list[Level]:
+    """Sub-sampling keeps the points' order, so a `spatial_order` serves every level."""
     levels = []
     for _ in WIDTHS:
+        count = positions.shape[2]
         neighbors, distances = warpbox.knn(positions, K)
-        kept = warpbox.sample_points(distances, -(-positions.shape[2] // THINNING))
-        levels.append(Level(positions, neighbors, kept))
-        positions = levels[-1].of_kept(positions)
+        kept = warpbox.sample_points(distances, -(-count // THINNING))[:, None]
+        pooled = neighbors.take_along_dim(kept, 2)
+        levels.append(Level(positions, Graph.of(neighbors, count), Graph.of(pooled, count)))
+        positions = positions.take_along_dim(kept, 2)
     return levels
 
 
@@ -52,7 +64,9 @@ class Block(nn.Module):
         self.activation = Activation(out_channels)
 
     def forward(self, features: Tensor, level: Level) -> Tensor:
-        mixed = self.conv(features, level.positions, level.neighbors)
+        mixed = self.conv(
+            features, level.positions, level.graph.neighbors, inverse=level.graph.inverse
+        )
         return self.activation(mixed + self.own(features.mT).mT)
 
 
@@ -70,8 +84,9 @@ class UpSampling(nn.Module):
         self.activation = Activation(out_channels)
 
     def forward(self, features: Tensor, coarse: Level, fine: Level) -> Tensor:
-        pooled = fine.of_kept(fine.neighbors)
-        scattered = self.scatter(features, fine.positions, pooled, query=coarse.positions)
+        scattered = self.scatter(
+            features, fine.positions, fine.pooling.neighbors, coarse.positions, fine.pooling.inverse
+        )
         nearest, _ = warpbox.knn(coarse.positions, UP_K, query=fine.positions)
         gathered = self.gather(features, coarse.positions, nearest, query=fine.positions)
         return self.activation(scattered + gathered)
@@ -97,7 +112,7 @@ class FlexUNet(nn.Module):
         for block, level in zip(self.down, levels, strict=True):
             skips.append(features := block(features, level))
             if level is not levels[-1]:
-                features = self.pool(features, level.of_kept(level.neighbors))
+                features = self.pool(features, level.pooling.neighbors, level.pooling.inverse)
         for depth in reversed(range(len(self.up))):
             features = self.up[depth](features, levels[depth + 1], levels[depth])
             joined = torch.cat([features.mT, skips[depth].mT], 2).mT

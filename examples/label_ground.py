@@ -29,6 +29,7 @@ def random_crops(scenes: list[lidar.Scene]) -> tuple[Tensor, Tensor]:
         scene = scenes[index]
         offsets = scene.positions - scene.positions[:, torch.randint(len(scene.ground), (1,))]
         chosen = offsets[:2].square().sum(0).topk(count, largest=False, sorted=False)[1]
+        chosen = chosen[warpbox.spatial_order(offsets[None, :, chosen])[0]]
         change = torch.eye(3)
         change[:2, :2] = torch.linalg.qr(torch.randn(2, 2))[0] * math.exp(0.15 * torch.randn(()))
         change[2, :2] = 0.15 * torch.randn(2)
@@ -61,7 +62,7 @@ def predict(model: nn.Module, scene: lidar.Scene, device: torch.device) -> Tenso
 
 def share_missed_by_transpose(scene: lidar.Scene) -> float:
     level = pyramid(scene.positions[None])[0]
-    return 1 - len(level.of_kept(level.neighbors).unique()) / len(scene.ground)
+    return 1 - len(level.pooling.neighbors.unique()) / len(scene.ground)
 
 
 def save_picture(path: Path, scenes: list[lidar.Scene], predictions: list[Tensor]) -> None:

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import distributed
 
-from examples.flex_unet import FlexUNet, Level, pyramid
+from examples.flex_unet import FlexUNet, Graph, Level, pyramid
 from tests.support import assert_near
 
 
@@ -12,8 +12,12 @@ def gradients(share, wrap=lambda model: model):
     torch.manual_seed(0)
     model = FlexUNet(radius=0.2).double()
     levels = pyramid(torch.rand(2, 3, 300, dtype=torch.float64))
+
+    def part(graph):
+        return Graph(graph.neighbors[share], graph.inverse[share])
+
     own = [
-        Level(level.positions[share], level.neighbors[share], level.kept[share]) for level in levels
+        Level(level.positions[share], part(level.graph), part(level.pooling)) for level in levels
     ]
     wrapped = wrap(model)
     wrapped(own).square().mean().backward()
