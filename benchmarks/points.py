@@ -102,6 +102,14 @@ def flex(
     )
 
 
+def invert_neighbors(count: int, k: int) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        neighbors = warpbox.knn(torch.rand(1, 3, count, device=device), k)[0]
+        return Contest(lambda: warpbox.invert_neighbors(neighbors, count), {})
+
+    return Case(f"invert_neighbors {count:,}, K={k}, alone", prepare)
+
+
 def cloud(kind: str, count: int) -> Tensor:
     """`[count, 3]`"""
     if kind == "LiDAR":
@@ -127,6 +135,14 @@ def knn(kind: str, count: int, k: int, target: float | None = None, alone: bool 
         return Contest(lambda: warpbox.knn(positions, k)[1][0].T, {} if alone else {"SciPy": scipy})
 
     return Case(f"knn {count:,} {kind}, k={k}{', alone' * alone}", prepare, target)
+
+
+def spatial_order(kind: str, count: int) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        positions = cloud(kind, count).T.contiguous()[None].to(device)
+        return Contest(lambda: warpbox.spatial_order(positions), {})
+
+    return Case(f"spatial_order {count:,} {kind}, alone", prepare)
 
 
 SMALL, LARGE = (8, 4096, 9, 64, 64), (1, 200_000, 16, 32, 32)
@@ -160,6 +176,8 @@ CASES = [
     knn("uniform", 1000, 8),
     knn("uniform", 20_000, 200),
     *(knn("uniform", 10**power, 8, alone=True) for power in (5, 6, 7)),
+    spatial_order("uniform", 200_000),
+    invert_neighbors(200_000, 16),
 ]
 
 GPU_CASES = [
@@ -171,4 +189,6 @@ GPU_CASES = [
     ),
     flex("flex_pool", (1, 1_000_000, 8, 64, 64), backward=True),
     knn("uniform", 1_000_000, 16),
+    spatial_order("uniform", 1_000_000),
+    invert_neighbors(1_000_000, 8),
 ]

@@ -24,14 +24,22 @@ def conv_arguments(
 
 
 def conv_row(name, variant, arguments, **fields):
-    names = tuple(name for name in arguments(1) if name != "neighbors")
+    names = tuple(name for name in arguments(1) if name not in ("neighbors", "inverse"))
     fields |= {"twice_differentiable": True, "follows_autocast": True}
     return Row(name, variant, arguments, getattr(reference, name), names, **fields)
+
+
+def with_inverse(arguments, points):
+    return arguments | {"inverse": reference.invert_neighbors(arguments["neighbors"], points).int()}
 
 
 def lattice(*shape):
     """Coordinates whose squared distances are exact in every dtype, with many ties."""
     return torch.randint(-8, 8, shape).double() / 4
+
+
+def on_a_line(batches, dims, count):
+    return lattice(batches, 1, count) * 2.0 ** torch.arange(dims)[:, None]
 
 
 def cloud_ids(count):
@@ -96,6 +104,32 @@ ROWS = [
             ),
         ),
     ),
+    conv_row(
+        "flex_conv_transpose",
+        "inverse",
+        lambda n: with_inverse(
+            conv_arguments(n + 2, n, transposed=True, sizes=(2, 2, 3, 4, 2)), n + 2
+        ),
+        bad=(
+            Bad(
+                lambda a: {"inverse": a["inverse"].float()},
+                "inverse must be int32 or int64, but got float32",
+            ),
+        ),
+    ),
+    Row(
+        "invert_neighbors",
+        "padded",
+        lambda n: {"neighbors": torch.randint(-1, 7, (2, 3, n)), "points": 7},
+        reference.invert_neighbors,
+        bad=(
+            Bad(lambda _: {"points": -1}, "points must not be negative, but got -1"),
+            Bad(
+                lambda a: {"neighbors": a["neighbors"][0]},
+                "neighbors must have shape [B, K, M], but got [3, 5]",
+            ),
+        ),
+    ),
     Row(
         "flex_pool",
         "max",
@@ -145,5 +179,24 @@ ROWS = [
             ),
             Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),
         ),
+    ),
+    Row(
+        "spatial_order",
+        "line",
+        lambda n: {"positions": on_a_line(2, 3, n)},
+        reference.spatial_order,
+        bad=(
+            Bad(
+                lambda a: {"positions": a["positions"][0]},
+                "positions must have shape [B, Dp, N], but got [3, 5]",
+            ),
+        ),
+    ),
+    Row(
+        "spatial_order",
+        "packed",
+        lambda n: {"positions": on_a_line(1, 2, n), "batch": cloud_ids(n)},
+        reference.spatial_order,
+        bad=(Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),),
     ),
 ]
