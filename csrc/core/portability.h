@@ -18,3 +18,10 @@
 #else
 #define WARPBOX_UNROLL _Pragma("GCC unroll 64")
 #endif
+
+// For a GPU's loop whose copies would take too many registers.
+#ifdef __NVCC__
+#define WARPBOX_DO_NOT_UNROLL _Pragma("unroll 1")
+#else
+#define WARPBOX_DO_NOT_UNROLL
+#endif

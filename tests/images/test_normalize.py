@@ -116,7 +116,10 @@ def test_learnable_statistics_are_refused(device, name, form):
 
 @pytest.mark.parametrize(
     ("channels", "dtype", "message"),
-    [(2, torch.float32, "one for each of 3 channels"), (3, torch.uint8, "dtype must be float16")],
+    [
+        (2, torch.float32, "each of 3 channels, but got 2 and 1"),
+        (3, torch.uint8, "dtype must be float16"),
+    ],
 )
 def test_statistics_on_a_device_are_checked_alike(device, channels, dtype, message):
     for place in (device, "meta"):

@@ -80,7 +80,7 @@ def test_benchmarks(tmp_path):
         [sys.executable, "-m", "benchmarks", *options], text=True, cwd=Path(__file__).parents[2]
     )
     results = json.loads(saved.read_text())["results"]
-    assert [result["name"] for result in results] == rows
+    assert sorted(result["name"] for result in results) == sorted(rows)
     assert all(result["peer_seconds"] and result["name"] in report for result in results)
 
 

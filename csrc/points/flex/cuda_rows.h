@@ -12,13 +12,6 @@
 #include "points/flex/cuda_chunks.h"
 #include "points/flex/lists.h"
 
-// More copies of a loop would take more registers.
-#ifdef __NVCC__
-#define WARPBOX_DO_NOT_UNROLL _Pragma("unroll 1")
-#else
-#define WARPBOX_DO_NOT_UNROLL
-#endif
-
 namespace warpbox {
 
 // Calls `visitor.operator()<Stored, kWidth>()` for the first view's type, and the widest packs that
