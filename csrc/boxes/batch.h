@@ -26,6 +26,7 @@ struct Batch {
   WARPBOX_INLINE int64_t offset(int64_t index) const {
     int64_t total = 0;
     int dim = 0;
+    WARPBOX_DO_NOT_UNROLL
     for (; dim + 1 < dims; ++dim) {
       total += index % size[dim] * stride[dim];
       index /= size[dim];

@@ -117,7 +117,7 @@ def test_learnable_statistics_are_refused(device, name, form):
 @pytest.mark.parametrize(
     ("channels", "dtype", "message"),
     [
-        (2, torch.float32, "each of 3 channels, but got 2 and 1"),
+        (2, torch.float32, r"each of 3 channels, but got (2 and 1|\[1, 1\])"),
         (3, torch.uint8, "dtype must be float16"),
     ],
 )

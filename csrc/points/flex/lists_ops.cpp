@@ -7,7 +7,7 @@
 namespace warpbox {
 namespace {
 
-Tensor invert_neighbors(const Tensor& neighbors, c10::SymInt points) {  // NOLINT(performance-*)
+Tensor invert_neighbors(const Tensor& neighbors, c10::SymInt points) {
   const Checks checks("invert_neighbors", "neighbors", neighbors);
   checks.rank("neighbors", neighbors, "[B, K, M]", 3);
   check_neighbors(checks, neighbors, neighbors.sym_size(0));

@@ -30,8 +30,7 @@ std::tuple<Tensor, Tensor> flex_pool(const Tensor& features, const Tensor& neigh
 }
 
 Tensor flex_pool_backward(const Tensor& grad, const Tensor& argmax, const Tensor& neighbors,
-                          c10::SymInt points,  // NOLINT(performance-unnecessary-value-param)
-                          const std::optional<Tensor>& inverse) {
+                          c10::SymInt points, const std::optional<Tensor>& inverse) {
   const Checks checks("_flex_pool_backward", "grad", grad);
   checks.floating("grad", grad);
   checks.rank("grad", grad, "[B, C, M]", 3);

@@ -43,7 +43,7 @@ Clouds clouds_of(const Tensor& positions, const std::optional<Tensor>& ids) {
   return {view_of<3>(positions).transposed(), view_of<1>(ids.value_or(Tensor()))};
 }
 
-std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,  // NOLINT(performance-*)
+std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,
                                const std::optional<Tensor>& query,
                                const std::optional<Tensor>& batch,
                                const std::optional<Tensor>& query_batch) {
