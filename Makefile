@@ -21,7 +21,7 @@ MAKEFLAGS += --no-print-directory
 export WARPBOX_STRICT ?= 1
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo deploy test test-orders test-sanitize test-trace test-widths benchmark \
+.PHONY: demo deploy test test-reverse test-sanitize test-trace test-widths benchmark \
   lint format build clean
 
 include tests/simulator/rules.mk
@@ -50,8 +50,7 @@ benchmark: build
 	python -m benchmarks $(FILTER)
 
 # What `test` leaves to CI: see docs/testing.md.
-test-orders:
-	tests/simulate --order forward $(RUN_TESTS) -m "cuda and not machinery"
+test-reverse:
 	tests/simulate --order reverse $(RUN_TESTS) -m "cuda and not machinery"
 
 test-sanitize: simulator-sanitize
@@ -60,7 +59,7 @@ test-sanitize: simulator-sanitize
 	python tests/simulator/line_coverage.py $(SIMULATOR)/sanitize
 
 test-trace:
-	tests/simulate --trace $(RUN_TESTS) -m "cuda and not machinery"
+	tests/simulate --trace --order forward $(RUN_TESTS) -m "cuda and not machinery"
 
 test-widths: build
 	ATEN_CPU_CAPABILITY=avx2 $(RUN_TESTS) -m "not cuda and not machinery"
