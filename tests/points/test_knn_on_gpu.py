@@ -74,3 +74,10 @@ def test_search_does_little_work_on_any_cloud(simulator, kind):
     search = simulator.trace(lambda: found.extend(warpbox.knn(positions, 3)))[-1]
     assert search.loads.requests / (count / 32) < 3 * count / 5
     assert torch.equal(found[0].cpu(), warpbox.knn(positions.cpu(), 3)[0])
+
+
+@pytest.mark.parametrize("count", [9, 100], ids=["brute force", "tree"])
+def test_query_in_a_cloud_without_points_finds_none(simulator, count):
+    batch = torch.arange(count) * 3 // count * 2 + 1  # 1, 3 and 5
+    positions, query = torch.randn(1, 2, count), torch.randn(1, 2, 7)
+    assert_exact(TINY_GPU, positions, 2, query=query, batch=batch, query_batch=torch.arange(7))

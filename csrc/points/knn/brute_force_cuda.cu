@@ -90,7 +90,9 @@ __global__ void __launch_bounds__(kThreads, kLeastResidentBlocks)
     const auto number = static_cast<int32_t>(min(turn, count - 1));
     const InputPoint<Real> position(queries, number);
     const Query<Real> query(job, number, !is_nan(position.nan_unless_finite()));
-    const Span cloud = query.finite && size > 0 ? cloud_span(job.points, query.id) : Span{0, 0};
+    Span cloud = query.finite && size > 0 ? cloud_span(job.points, query.id) : Span{0, 0};
+    // Below, a cloud is known by its end, which an empty one would share with the one before it.
+    if (cloud.begin == cloud.end) cloud = {0, 0};
 
     NeighborHeap<Real> best = heaps.start();
     // The warp's queries may lie in several clouds, which it takes one after another.
