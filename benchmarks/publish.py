@@ -33,7 +33,7 @@ def draw_chart(machine: dict[str, str], results: list[report.Result]) -> None:
     speedups = [shown[name].speedup or 0 for name in HEADLINES]
     bars = axes.barh(list(HEADLINES.values()), speedups, color="#3b6ea5")
     times = (report.duration(shown[name].seconds) for name in HEADLINES)
-    axes.bar_label(bars, [f" {s:.0f}×  ({time})" for s, time in zip(speedups, times, strict=True)])
+    axes.bar_label(bars, [f" {s:.1f}×  ({time})" for s, time in zip(speedups, times, strict=True)])
     axes.set(xlim=(0, 1.25 * max(speedups)), xticks=[])
     axes.invert_yaxis()
     axes.spines[["top", "right", "bottom"]].set_visible(False)
