@@ -67,6 +67,7 @@ def run(case: Case, device: torch.device, rounds: int, alone: bool) -> report.Re
         peak_bytes=measure.peak_bytes(contest.ours, device),
         least_speedup=case.least_speedup if on_cpu else None,
         most_over_limit=case.most_over_limit if on_cpu else None,
+        limit_name=case.limit_name,
     )
 
 

@@ -135,27 +135,6 @@ def match(targets: int, anchors: int, target: float | None = None, alone: bool =
     return Case(f"match_boxes {targets:,} × {anchors:,}{', alone' * alone}", prepare, target)
 
 
-def rotated(density: str, count: int, target: float | None = None, backward: bool = False) -> Case:
-    def prepare(device: torch.device) -> Contest:
-        spread = 60 if density == "dense" else 2000
-        ranges = torch.tensor(
-            [[spread, spread, 100, 100, 360], [0, 0, 20, 20, -180]], device=device
-        )
-        boxes = [
-            (torch.rand(count, 5, device=device) * ranges[0] + ranges[1]).requires_grad_(backward)
-            for _ in range(2)
-        ]
-        has_peer = not backward and hasattr(torch.ops.torchvision, "box_iou_rotated")
-        peers = {"torchvision": with_backward(ops.box_iou, *boxes, "cxcywhr")} if has_peer else {}
-        return Contest(with_backward(warpbox.box_iou, *boxes, "cxcywhr"), peers, tolerance=1e-3)
-
-    return Case(
-        f"box_iou rotated {count:,} × {count:,}, {density}{' with backward' * backward}",
-        prepare,
-        target,
-    )
-
-
 CASES = [
     area(200_000),
     area(200_000, backward=True),
@@ -175,8 +154,6 @@ CASES = [
     match(50, 200_000, 20),
     match(7, 9000),
     match(5000, 400_000, alone=True),
-    *(rotated(density, 1000, 10) for density in ("dense", "sparse")),
-    rotated("dense", 1000, backward=True),
 ]
 
 GPU_CASES = [
@@ -184,5 +161,4 @@ GPU_CASES = [
     *(pairwise(kind, 8000, 8191, backward=True) for kind in ("iou", "ciou")),
     *(loss_step(kind, 10_000_000) for kind in ("giou", "ciou")),
     match(500, 1_000_000),
-    *(rotated(density, 6000) for density in ("dense", "sparse")),
 ]

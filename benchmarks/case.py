@@ -16,7 +16,8 @@ class Contest:
 
     ours: Call
     peers: dict[str, Call]
-    # For memory-bound work, a copy of as many bytes as it reads and writes.
+    # For memory-bound work, a copy of as many bytes as it reads and writes. For other work, a call
+    # that it cannot expect to beat.
     limit: Call | None = None
     # How far results may differ, as a share of the largest one; for indices, the share that may.
     tolerance: float = 1e-4
@@ -32,6 +33,7 @@ class Case:
     # limit's.
     least_speedup: float | None = None
     most_over_limit: float | None = None
+    limit_name: str = "copies"  # what that multiple counts
     # So small that on a GPU the host's time counts, not the device's.
     small: bool = False
 

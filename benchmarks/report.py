@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 HEADER = (
-    "| Work | warpbox | Spread | Peers | Copy | Speed-up | Target | Peak memory |\n"
+    "| Work | warpbox | Spread | Peers | Limit | Speed-up | Target | Peak memory |\n"
     "|---|--:|--:|---|--:|--:|---|--:|"
 )
 
@@ -28,6 +28,7 @@ class Result:
     peak_bytes: int
     least_speedup: float | None
     most_over_limit: float | None
+    limit_name: str = "copies"
 
     @property
     def speedup(self) -> float | None:
@@ -39,8 +40,8 @@ class Result:
             return f"{self.least_speedup:g}× {'met' if met else 'MISSED'}"
         if self.most_over_limit and self.limit_seconds:
             over = self.seconds / self.limit_seconds
-            met = over <= self.most_over_limit
-            return f"{over:.2f} copies, {self.most_over_limit:g} {'met' if met else 'MISSED'}"
+            word = "met" if over <= self.most_over_limit else "MISSED"
+            return f"{over:.2f} {self.limit_name}, {self.most_over_limit:g} {word}"
         return ""
 
     def row(self) -> str:

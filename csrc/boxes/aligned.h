@@ -22,14 +22,18 @@ template <class Metric, class V>
 class PreparedPair {
  public:
   WARPBOX_INLINE PreparedPair(const Metric& metric, bool loss, const AlignedPair<Metric, V>& pair)
-      : a(metric.prepare(pair.first)),
-        b(metric.prepare(pair.second)),
-        sizes_{metric.signed_size(pair.first, 0), metric.signed_size(pair.first, 1)},
-        inverted_(loss && any_lane((sizes_[0] < 0) | (sizes_[1] < 0))) {
+      : a(metric.prepare(pair.first)), b(metric.prepare(pair.second)) {
+    decltype(V{} < 0) negative{};
+    WARPBOX_UNROLL
+    for (int axis = 0; axis < kAxes; ++axis) {
+      sizes_[axis] = metric.signed_size(pair.first, axis);
+      negative |= sizes_[axis] < 0;
+    }
+    inverted_ = loss && any_lane(negative);
     if (!inverted_) [[likely]]
       return;
     WARPBOX_UNROLL
-    for (int axis = 0; axis < 2; ++axis) {
+    for (int axis = 0; axis < kAxes; ++axis) {
       metric.collapse_to_middle(pair.first, axis, a, b);
       const V depth = -sizes_[axis];
       penalty += depth > 0 ? depth / (depth + metric.yardstick(a, b, axis)) : V{};
@@ -41,10 +45,10 @@ class PreparedPair {
                                                          const AlignedPair<Metric, V>& pair,
                                                          Pair<BoxOf<Metric, V>> grad_boxes,
                                                          V grad_penalty) const {
-    V grad_sizes[2] = {};
+    V grad_sizes[kAxes] = {};
     if (inverted_) [[unlikely]] {
       WARPBOX_UNROLL
-      for (int axis = 0; axis < 2; ++axis) {
+      for (int axis = 0; axis < kAxes; ++axis) {
         const V depth = -sizes_[axis];
         const V yardstick = metric.yardstick(a, b, axis);
         const V per_length = gradient_ratio(grad_penalty, depth + yardstick);
@@ -56,8 +60,8 @@ class PreparedPair {
     auto grad_first = metric.prepare_backward(pair.first, grad_boxes.first);
     if (inverted_) [[unlikely]] {
       WARPBOX_UNROLL
-      for (int axis = 0; axis < 2; ++axis) {
-        metric.collapse_backward(pair.first, axis, grad_sizes[axis], grad_first);
+      for (int axis = 0; axis < kAxes; ++axis) {
+        metric.collapse_backward(pair.first, a, axis, grad_sizes[axis], grad_first);
       }
     }
     return {grad_first, metric.prepare_backward(pair.second, grad_boxes.second)};
@@ -67,7 +71,9 @@ class PreparedPair {
   V penalty{};
 
  private:
-  V sizes_[2];
+  static constexpr int kAxes = Metric::kAxes;
+
+  V sizes_[kAxes];
   bool inverted_;  // in any lane
 };
 

@@ -17,7 +17,8 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
                                           {"iof", IouKind::kIof},
                                           {"giou", IouKind::kGiou},
                                           {"diou", IouKind::kDiou},
-                                          {"ciou", IouKind::kCiou}}),
+                                          {"ciou", IouKind::kCiou},
+                                          {"probiou", IouKind::kProbiou}}),
           .detach_alpha = words.detach_alpha,
           .eps = words.eps};
 }
@@ -27,10 +28,14 @@ IouOptions parse(const Checks& checks, const IouWords& words) {
 BoxArguments::BoxArguments(const char* op, BoxArgument first, BoxArgument second, bool sets,
                            IouWords words)
     : checks(op, first.name, *first.tensor), options(parse(checks, words)), first_(first.tensor) {
-  if (is_rotated(options.format) && options.kind != IouKind::kIou &&
-      options.kind != IouKind::kIof) {
-    checks.fail_value("kind", "be 'iou' or 'iof' for rotated boxes",
+  const bool solid = options.format == BoxFormat::kCxcyczlwhRad;
+  if (solid && options.kind >= IouKind::kCiou) {
+    checks.fail_value("kind", "be 'iou', 'iof', 'giou' or 'diou' for 3-D boxes",
                       c10::str("'", words.kind, "'"));
+  }
+  if (is_rotated(options.format) && options.kind == IouKind::kCiou) {
+    checks.fail_value("kind", "be 'iou', 'iof', 'giou', 'diou' or 'probiou' for rotated boxes",
+                      "'ciou'");
   }
   check_boxes(checks, first.name, *first.tensor, options.format, sets);
   check_boxes(checks, second.name, *second.tensor, options.format, sets);

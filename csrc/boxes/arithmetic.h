@@ -7,6 +7,11 @@
 
 namespace warpbox {
 
+template <class V>
+WARPBOX_INLINE V clamp(V value, V low, V high) {
+  return min(max(value, low), high);
+}
+
 // grad / divisor, but 0 for a divisor so near to 0 that the result, or a sum of many, could
 // overflow. That infinity would later be multiplied by a side of 0, and give NaN.
 template <class V>

@@ -23,6 +23,7 @@ class AxisAlignedIou {
  public:
   using Real = T;
   static constexpr int kCoordinates = 4;
+  static constexpr int kAxes = 2;
   static constexpr int kFields = kKind == IouKind::kCiou ? 6 : 5;
   template <class V>
   using Coordinates = Array<V, kCoordinates>;
@@ -166,8 +167,8 @@ class AxisAlignedIou {
   // `prepare_backward` leaves an inverted side at its first coordinate. This adds to its `grad`
   // the effect of the move to the middle, and the penalty's `grad_size`.
   template <class V>
-  WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, int axis, V grad_size,
-                                        Coordinates<V>& grad) const {
+  WARPBOX_INLINE void collapse_backward(const Coordinates<V>& stored, const Box<V>& /*a*/, int axis,
+                                        V grad_size, Coordinates<V>& grad) const {
     const V total = grad_size + grad[axis] * intervals_.to_middle();
     const Pair<V> more = intervals_.size_backward(signed_size(stored, axis) < 0 ? total : V{});
     grad[axis] += more.first;
@@ -263,15 +264,6 @@ class AxisAlignedIou {
   template <class V>
   WARPBOX_INLINE Relation<V> relation(const Box<V>& a, const Box<V>& b, int axis) const {
     return intervals_.relation(along(a, axis), along(b, axis));
-  }
-
-  // The gradients of two like ends that are `offset` apart. The inner end bounds the overlap and
-  // the outer one the hull, so each gets one of those gradients, or at a tie half of both.
-  template <class V>
-  WARPBOX_INLINE static Pair<V> split_gradient(V offset, V for_greater, V for_lesser) {
-    const V half = (for_greater + for_lesser) * 0.5F;
-    return {offset > 0 ? for_greater : (offset < 0 ? for_lesser : half),
-            offset > 0 ? for_lesser : (offset < 0 ? for_greater : half)};
   }
 
   Real eps_;

@@ -12,7 +12,10 @@ BoxFormat parse_format(const Checks& checks, std::string_view fmt) {
                                    {"xywh", BoxFormat::kXywh},
                                    {"cxcywh", BoxFormat::kCxcywh},
                                    {"xywhr", BoxFormat::kXywhr},
-                                   {"cxcywhr", BoxFormat::kCxcywhr}});
+                                   {"cxcywhr", BoxFormat::kCxcywhr},
+                                   {"cxcywh_rad", BoxFormat::kCxcywhRad},
+                                   {"cxcywh_deg", BoxFormat::kCxcywhDeg},
+                                   {"cxcyczlwh_rad", BoxFormat::kCxcyczlwhRad}});
 }
 
 void check_boxes(const Checks& checks, const char* name, const Tensor& boxes, BoxFormat format,
@@ -21,13 +24,15 @@ void check_boxes(const Checks& checks, const char* name, const Tensor& boxes, Bo
   checks.numeric(name, boxes);
   checks.least_rank(name, boxes, pattern, sets ? 2 : 1);
   if (!is_rotated(format) && TORCH_GUARD_OR_FALSE(boxes.sym_size(-1).sym_eq(5))) {
-    checks.fail(name, "have 4 coordinates, as fmt is not a rotated one",
-                c10::str(boxes.sym_sizes(),
-                         ". If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. If it is a "
-                         "score or a label, pass ",
-                         name, "[..., :4]"));
+    checks.fail(
+        name, "have 4 coordinates, as fmt is not a rotated one",
+        c10::str(boxes.sym_sizes(),
+                 ". If the fifth is an angle, pass fmt='cxcywh_rad' (ultralytics, mmrotate), "
+                 "'cxcywh_deg' (OpenCV), or 'cxcywhr' or 'xywhr' (torchvision). If it is a "
+                 "score or a label, pass ",
+                 name, "[..., :4]"));
   }
-  checks.size(name, boxes, pattern, -1, is_rotated(format) ? 5 : 4);
+  checks.size(name, boxes, pattern, -1, coordinate_count(format));
 }
 
 at::ScalarType box_precision(const Tensor& boxes) {

@@ -9,11 +9,15 @@
 
 namespace warpbox {
 
-// Fewer blocks on a multiprocessor leave each thread more registers, which doubles need. Rotated
-// boxes always use doubles.
+// Whether a metric needs few registers, as it never computes in double.
 template <class Metric>
-constexpr int kResidentBlocks =
-    Metric::kCoordinates == 4 && sizeof(typename Metric::Real) == 4 ? 2 : 1;
+constexpr bool kIsLight = false;
+template <IouKind kKind, class Intervals>
+constexpr bool kIsLight<AxisAlignedIou<kKind, Intervals, float>> = true;
+
+// Fewer blocks on a multiprocessor leave each thread more registers.
+template <class Metric>
+constexpr int kResidentBlocks = kIsLight<Metric> ? 2 : 1;
 
 // For a kernel template with a parameter Metric.
 #define WARPBOX_METRIC_KERNEL \

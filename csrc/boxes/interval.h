@@ -21,6 +21,15 @@ struct Relation {
   V low_offset, high_offset;  // a's low end minus b's, and the same for the high ends
 };
 
+// The gradients of two like ends that are `offset` apart. The inner end bounds the overlap and the
+// outer one the hull, so each gets one of those gradients, or at a tie half of both.
+template <class V>
+WARPBOX_INLINE Pair<V> split_gradient(V offset, V for_greater, V for_lesser) {
+  const V half = (for_greater + for_lesser) * 0.5F;
+  return {offset > 0 ? for_greater : (offset < 0 ? for_lesser : half),
+          offset > 0 ? for_lesser : (offset < 0 ? for_greater : half)};
+}
+
 // An interval is its low end and its high end.
 struct CornerIntervals {
   WARPBOX_INLINE explicit CornerIntervals(BoxFormat /*format*/) {}

@@ -18,7 +18,7 @@
 
 namespace warpbox {
 
-enum class IouKind : uint8_t { kIou, kIof, kGiou, kDiou, kCiou };
+enum class IouKind : uint8_t { kIou, kIof, kGiou, kDiou, kCiou, kProbiou };
 
 struct IouOptions {
   BoxFormat format = BoxFormat::kXyxy;
@@ -33,19 +33,19 @@ struct IouOptions {
 
 struct PairwiseIou {
   IouOptions options;
-  Batch<3> boxes1;        // [B, N, 4 or 5]
-  Batch<3> boxes2;        // [B, M, 4 or 5]
+  Batch<3> boxes1;        // [B, N, coordinates]
+  Batch<3> boxes2;        // [B, M, coordinates]
   MutableView<3> values;  // [B, N, M]
 };
 WARPBOX_DECLARE_KERNELS(PairwiseIou);
 
 struct PairwiseIouBackward {
   IouOptions options;
-  Batch<3> boxes1;             // [B, N, 4 or 5]
-  Batch<3> boxes2;             // [B, M, 4 or 5]
+  Batch<3> boxes1;             // [B, N, coordinates]
+  Batch<3> boxes2;             // [B, M, coordinates]
   Batch<3> grad_values;        // [B, N, M]
-  MutableView<3> grad_boxes1;  // [n, N, 4 or 5], or absent
-  MutableView<3> grad_boxes2;  // [n, M, 4 or 5], or absent
+  MutableView<3> grad_boxes1;  // [n, N, coordinates], or absent
+  MutableView<3> grad_boxes2;  // [n, M, coordinates], or absent
 
   // The same job with rows and columns exchanged, so that a kernel need handle only one way round.
   WARPBOX_INLINE PairwiseIouBackward transposed() const {
@@ -60,8 +60,8 @@ WARPBOX_DECLARE_KERNELS(PairwiseIouBackward);
 // inverted first box has a penalty: see aligned.h.
 struct AlignedPairs {
   IouOptions options;
-  Batch<2> boxes1;  // [P, 4 or 5]
-  Batch<2> boxes2;  // [P, 4 or 5]
+  Batch<2> boxes1;  // [P, coordinates]
+  Batch<2> boxes2;  // [P, coordinates]
   bool loss = false;
   Batch<1> weight = {};  // [P], or absent
   bool weight_is_mask = false;
@@ -80,8 +80,8 @@ WARPBOX_DECLARE_KERNELS(AlignedIou);
 struct AlignedIouBackward {
   AlignedPairs pairs;
   Batch<1> grad_terms;              // [P]
-  MutableView<2> grad_boxes1;       // [n, 4 or 5], or absent
-  MutableView<2> grad_boxes2;       // [n, 4 or 5], or absent
+  MutableView<2> grad_boxes1;       // [n, coordinates], or absent
+  MutableView<2> grad_boxes2;       // [n, coordinates], or absent
   MutableView<2> grad_weight = {};  // [n, 1], or absent
 
   WARPBOX_INLINE MutableView<2> first_gradient() const {
@@ -94,8 +94,8 @@ WARPBOX_DECLARE_KERNELS(AlignedIouBackward);
 
 struct MatchBoxes {
   IouOptions options;
-  Batch<3> targets;  // [B, T, 4 or 5]
-  Batch<3> anchors;  // [B, A, 4 or 5]
+  Batch<3> targets;  // [B, T, coordinates]
+  Batch<3> anchors;  // [B, A, coordinates]
   double high, low;  // numbers of the dtype `options.result`
   bool allow_low_quality;
   MutableView<2> matches;  // [B, A], int64

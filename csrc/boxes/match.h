@@ -12,6 +12,7 @@
 
 #include "boxes/jobs.h"
 #include "boxes/metric.h"
+#include "boxes/rounding.h"
 
 namespace warpbox {
 
@@ -24,22 +25,6 @@ template <class Key, class V>
 WARPBOX_INLINE Key key_of(V iou) {
   constexpr auto kAllButSign = std::numeric_limits<ScalarOf<Key>>::max();
   return __builtin_bit_cast(Key, iou) & kAllButSign;
-}
-
-// An IoU as box_iou rounds it, so that ties and thresholds fall as they do on its matrix.
-template <class V>
-WARPBOX_INLINE V as_result(const MatchBoxes& job, V iou) {
-  if constexpr (std::is_same_v<V, double>) {
-    if (job.options.result == DType::kFloat) return static_cast<float>(iou);
-#ifdef WARPBOX_ISA
-  } else if constexpr (std::is_same_v<ScalarOf<V>, double>) {
-    using Floats = Vector<float, kLanes<double>>;
-    if (job.options.result == DType::kFloat) {
-      return widen_to_double(__builtin_convertvector(iou, Floats));
-    }
-#endif
-  }
-  return iou;
 }
 
 // Whether a target's best anchors may owe their match to the low-quality rule.
@@ -60,7 +45,7 @@ WARPBOX_INLINE int64_t final_match(const MatchBoxes& job, int64_t best_target, R
 template <class Visitor>
 void visit_matching_metric(const IouOptions& options, const Visitor& visitor) {
   visit_real(options.precision, [&]<class Real>(Real) {
-    if (is_rotated(options.format)) return visitor(RotatedIou<Real>(options));
+    if (is_rotated(options.format)) return visit_rotated<Real>(options, visitor);
     visit_axis_aligned<IouKind::kIou, Real>(options, visitor);
   });
 }

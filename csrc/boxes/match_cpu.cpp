@@ -83,7 +83,7 @@ class Matcher {
     for_each_target(tile.batch, [&](int64_t target, const BoxOf<Metric, V>& box) {
       I keys{};  // Spare lanes hold an empty box, whose IoU is 0.
       for (int v = 0; v < vectors; ++v) {
-        const V iou = as_result(job_, metric.value(box, anchors.lanes(v * kLanes<Real>)));
+        const V iou = as_result(job_.options, metric.value(box, anchors.lanes(v * kLanes<Real>)));
         best[v].offer(iou, splat<I>(target));
         keys = max(keys, key_of<I>(iou));
       }
@@ -121,7 +121,7 @@ class Matcher {
         // No anchor has an IoU above its own best.
         if (lane_bits(load(best_ious + anchor, tile.count - anchor) >= wanted) == 0) continue;
         rescued[anchor / kLanes<Real>] |=
-            as_result(job_, metric.value(box, anchors.lanes(anchor))) == wanted;
+            as_result(job_.options, metric.value(box, anchors.lanes(anchor))) == wanted;
       }
     });
     int64_t* matches = job_.matches.at<int64_t>(tile.batch, tile.first);

@@ -54,7 +54,7 @@ WARPBOX_METRIC_KERNEL best_kernel(const MatchBoxes job, const Metric metric,
     block_keys[thread] = 0;
     __syncthreads();
     for (int target = 0; target < count; ++target) {
-      const Real iou = as_result(job, metric.value(targets[target], self.box));
+      const Real iou = as_result(job.options, metric.value(targets[target], self.box));
       best.offer(iou, static_cast<int>(first) + target);
       const auto key = key_of<IouKey<Real>>(iou);
       if (target_keys == nullptr || __ballot_sync(kWholeWarp, key != 0) == 0) continue;
@@ -92,7 +92,7 @@ WARPBOX_METRIC_KERNEL rescue_kernel(const MatchBoxes job, const Metric metric,
     for (int target = 0; target < count; ++target) {
       // No anchor has an IoU above its own best.
       if (!needs_rescue(job, wanted[target]) || best_iou < wanted[target]) continue;
-      rescued |= as_result(job, metric.value(targets[target], self.box)) == wanted[target];
+      rescued |= as_result(job.options, metric.value(targets[target], self.box)) == wanted[target];
     }
     __syncthreads();
   }

@@ -5,6 +5,7 @@
 
 #include "boxes/arguments.h"
 #include "boxes/flat_batch.h"
+#include "boxes/rounding.h"
 #include "bridge/autograd.h"
 #include "bridge/define.h"
 #include "bridge/execute.h"
@@ -25,16 +26,12 @@ std::tuple<Tensor, Tensor> match_boxes(const Tensor& targets, const Tensor& anch
   if (targets.size(-2) == 0) return {matches.fill_(-1), iou.zero_()};
   args.checks.fits_int32("targets", targets.size(-2));
 
-  const auto rounded = [&](double threshold) -> double {
-    // GCC 12's vectoriser would drop a plain conversion to float and back.
-    const volatile auto as_float = static_cast<float>(threshold);
-    return args.result_type == at::kFloat ? as_float : threshold;
-  };
   const Tensor best =
       args.precision == args.result_type ? iou : allocate(iou.sym_sizes(), args.precision, iou);
   FlatBatch batch(args.batch);
   execute(iou.device(), MatchBoxes{args.options, batch.view<3>(targets), batch.view<3>(anchors),
-                                   rounded(high), rounded(low), allow_low_quality,
+                                   threshold_as_result(args.options, high),
+                                   threshold_as_result(args.options, low), allow_low_quality,
                                    merged_view<2>(matches), merged_view<2>(best)});
   if (!best.is_same(iou)) iou.copy_(best);
   return {matches, iou};

@@ -1,4 +1,5 @@
 // Gradients of the pairwise matrix in CUDA. A box's gradient is the sum over its row or column.
+// This is the general way, for what both_gradients_cuda.cu does not take.
 //
 // One kernel sums rows, and is launched again on the transposed job for the columns. A thread keeps
 // one row's sums in registers, so the inner loop has no communication. With too few rows to fill
@@ -7,6 +8,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "boxes/cuda_both_gradients.h"
 #include "boxes/cuda_tile.h"
 #include "boxes/jobs.h"
 #include "core/cuda/launch.h"
@@ -139,6 +141,7 @@ void row_gradient(Cuda cuda, const PairwiseIouBackward& job, const Metric& metri
 }  // namespace
 
 void run(Cuda cuda, const PairwiseIouBackward& job) {
+  if (try_both_gradients(cuda, job)) return;
   for (const PairwiseIouBackward& side : {job, job.transposed()}) {
     if (!side.grad_boxes1) continue;
     visit_metric(side.options, [&](const auto& metric) { row_gradient(cuda, side, metric); });

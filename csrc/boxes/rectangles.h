@@ -1,57 +1,42 @@
-// The area in which two rotated rectangles intersect, and its derivatives. No polygon is built or
-// sorted, so SIMD lanes never take different paths. D is double or a CPU vector of doubles.
+// The geometry of two rotated rectangles: the area in which they intersect, the boxes around both,
+// and the derivatives. No polygon is built or sorted, so SIMD lanes never take different paths.
+// D is double or a CPU vector of doubles.
 #pragma once
 
-#include <numbers>
-
 #include "boxes/arithmetic.h"
+#include "boxes/frame.h"
 #include "core/array.h"
 #include "core/math.h"
 
 namespace warpbox {
 
-constexpr double kRadiansPerDegree = std::numbers::pi / 180;
-
+// Two boxes' shadows on one line: their half lengths, and how far `own`'s middle is past the
+// other's.
 template <class D>
-WARPBOX_INLINE D clamp(D value, D low, D high) {
-  return min(max(value, low), high);
-}
+struct Shadows {
+  D own, other, offset;
 
-// Magic-number rounding: a double near 1.5 · 2⁵² has no bits left for a fraction.
-template <class D>
-WARPBOX_INLINE D nearest_whole(D value) {
-  return (value + 0x1.8p52) - 0x1.8p52;
-}
-
-// Reduces the angle to ±45 degrees, and sums Taylor series there by Horner's rule. The result is
-// exact at multiples of 90 degrees, so that edges which should be parallel are.
-template <class D>
-WARPBOX_INLINE Array<D, 2> cos_and_sin(D degrees) {
-  const D quarters = nearest_whole(degrees / 90);
-  const D quadrant = quarters - 4 * nearest_whole(quarters / 4);  // -2 to 2
-  const D x = clamp(degrees - 90 * quarters, splat<D>(-45), splat<D>(45)) * kRadiansPerDegree;
-  D cos = splat<D>(1);
-  D sin = cos;
-  WARPBOX_UNROLL
-  for (int power = 16; power > 0; power -= 2) {
-    cos = 1 - cos * (x * x) * (1.0 / (power * (power - 1)));
-    sin = 1 - sin * (x * x) * (1.0 / (power * (power + 1)));
+  WARPBOX_INLINE D gap() const { return absolute(offset) - (own + other); }
+  WARPBOX_INLINE D overlap() const { return min(2 * min(own, other), -gap()); }
+  WARPBOX_INLINE D hull() const {
+    return max(2 * max(own, other), absolute(offset) + (own + other));
   }
-  sin *= x;
-  const D sign = (quadrant < 0) | (quadrant == 2) ? splat<D>(-1) : splat<D>(1);
-  const auto odd = absolute(quadrant) == 1;
-  return {sign * (odd ? -sin : cos), sign * (odd ? cos : sin)};
-}
 
-// Its own axes are (cos, -sin) and (sin, cos): anticlockwise in an image, whose y points down.
+  // The gradients of the three members. The outer of two like ends bounds the hull and the inner
+  // one the overlap. Ends that coincide share both.
+  WARPBOX_INLINE Shadows backward(D grad_hull, D grad_overlap = D{}) const {
+    const Pair<D> high = split_gradient((own - other) + offset, grad_hull, grad_overlap);
+    const Pair<D> low = split_gradient((own - other) - offset, grad_hull, grad_overlap);
+    return {high.first + low.first, high.second + low.second, high.first - low.first};
+  }
+};
+
+// Derivatives by a rectangle's own movements.
 template <class D>
-struct Rectangle {
-  D position[2];   // as stored: the centre or a corner
-  D to_centre[2];  // kept apart, since adding it to a distant position would round it away
-  D half[2];       // of the width and the height
-  D cos, sin;
-
-  WARPBOX_INLINE D area() const { return 4 * half[0] * half[1]; }
+struct Movements {
+  D shift[2];  // along its own axes
+  D size[2];
+  D turn;  // per radian
 };
 
 // One rectangle as seen from another, the frame, which is then upright and centred on the origin.
@@ -60,10 +45,7 @@ class RelativeRectangle {
  public:
   WARPBOX_INLINE RelativeRectangle(const Rectangle<D>& seen, const Rectangle<D>& frame)
       : half_{seen.half[0], seen.half[1]}, frame_{frame.half[0], frame.half[1]} {
-    const D dx = (seen.position[0] - frame.position[0]) + (seen.to_centre[0] - frame.to_centre[0]);
-    const D dy = (seen.position[1] - frame.position[1]) + (seen.to_centre[1] - frame.to_centre[1]);
-    centre_[0] = dx * frame.cos - dy * frame.sin;
-    centre_[1] = dx * frame.sin + dy * frame.cos;
+    centre_ = frame.to_own(seen.offset_from(frame, 0), seen.offset_from(frame, 1));
     const D cos = seen.cos * frame.cos + seen.sin * frame.sin;
     const D sin = seen.cos * frame.sin - seen.sin * frame.cos;
     // If one of the two is exactly 0, make the other exactly ±1, so that edges can coincide.
@@ -73,19 +55,47 @@ class RelativeRectangle {
     axes_[1][0] = -axes_[0][1];
   }
 
+  // From the frame's centre to this one's, along this rectangle's own axis i.
+  WARPBOX_INLINE D offset(int i) const {
+    return centre_[0] * axes_[i][0] + centre_[1] * axes_[i][1];
+  }
+
+  // The shadows on the frame's axis i, and on this rectangle's.
+  WARPBOX_INLINE Shadows<D> on_frame_axis(int i) const {
+    return {shadow(half_, i), frame_[i], centre_[i]};
+  }
+  WARPBOX_INLINE Shadows<D> on_own_axis(int i) const {
+    return {half_[i], shadow(frame_, i), offset(i)};
+  }
+
   // The widest gap along the four edge directions, which is negative only if the rectangles
   // overlap: the separating axis theorem (Gottschalk, Lin and Manocha, "OBBTree", SIGGRAPH 1996).
   WARPBOX_INLINE D gap() const {
-    const D cos = absolute(axes_[0][0]);
-    const D sin = absolute(axes_[0][1]);
-    D gaps[2];
+    return max(max(on_frame_axis(0).gap(), on_own_axis(0).gap()),
+               max(on_frame_axis(1).gap(), on_own_axis(1).gap()));
+  }
+
+  // Adds to `by` the gradients that come from the hulls on the frame's axes and on its own.
+  WARPBOX_INLINE void hulls_backward(const Array<D, 2>& on_frame, const Array<D, 2>& on_own,
+                                     Movements<D>& by) const {
+    const D cos = axes_[0][0];
+    const D sin = axes_[0][1];
+    // The derivatives of |cos| and |sin| by the turn. Where either has a kink, it is taken as 0.
+    const D by_turn[2] = {cos > 0 ? sin : (cos < 0 ? -sin : D{}),
+                          sin > 0 ? -cos : (sin < 0 ? cos : D{})};
     WARPBOX_UNROLL
     for (int i = 0; i < 2; ++i) {
-      const D along_own = centre_[0] * axes_[i][0] + centre_[1] * axes_[i][1];
-      gaps[i] = max(absolute(centre_[i]) - (frame_[i] + cos * half_[i] + sin * half_[1 - i]),
-                    absolute(along_own) - (half_[i] + cos * frame_[i] + sin * frame_[1 - i]));
+      const Shadows<D> theirs = on_frame_axis(i).backward(on_frame[i]);
+      const Shadows<D> ours = on_own_axis(i).backward(on_own[i]);
+      by.shift[0] += theirs.offset * axes_[0][i];
+      by.shift[1] += theirs.offset * axes_[1][i];
+      by.shift[i] += ours.offset;
+      by.size[i] += (theirs.own * absolute(cos) + ours.own) / 2;
+      by.size[1 - i] += theirs.own * absolute(sin) / 2;
+      by.turn += theirs.own * (by_turn[0] * half_[i] + by_turn[1] * half_[1 - i]) +
+                 ours.other * (by_turn[0] * frame_[i] + by_turn[1] * frame_[1 - i]) +
+                 ours.offset * (i == 0 ? -offset(1) : offset(0));
     }
-    return max(gaps[0], gaps[1]);
   }
 
   // Moving each point of the outline to the nearest point of the frame leaves a curve around the
@@ -113,17 +123,10 @@ class RelativeRectangle {
     return area;
   }
 
-  // The intersection's derivatives by this rectangle's own movements.
-  struct Derivatives {
-    D shift[2];  // along its own axes
-    D size[2];
-    D turn;  // per radian
-  };
-
   // Moving an edge sweeps an area in proportion to its length inside the frame (the Leibniz
   // integral rule). Liang-Barsky line clipping gives that part of the edge, from `low` to `high`.
-  WARPBOX_INLINE Derivatives derivatives() const {
-    Derivatives result{};
+  WARPBOX_INLINE Movements<D> intersection_derivatives() const {
+    Movements<D> result{};
     WARPBOX_UNROLL
     for (int i = 0; i < 2; ++i) {
       const D* along = axes_[1 - i];
@@ -156,6 +159,11 @@ class RelativeRectangle {
   }
 
  private:
+  // Half the shadow that one of the rectangles casts on axis i of the other.
+  WARPBOX_INLINE D shadow(const D (&half)[2], int i) const {
+    return absolute(axes_[0][0]) * half[i] + absolute(axes_[0][1]) * half[1 - i];
+  }
+
   // The mean of x, clamped to the frame, as x goes evenly from x0 to x1.
   WARPBOX_INLINE D mean_clamped_x(D x0, D x1) const {
     const D first = clamp(x0, -frame_[0], frame_[0]);
@@ -164,7 +172,7 @@ class RelativeRectangle {
     return last + (first - last) * midway;
   }
 
-  D centre_[2];
+  Array<D, 2> centre_;
   D axes_[2][2];
   D half_[2];
   D frame_[2];

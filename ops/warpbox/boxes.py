@@ -27,7 +27,7 @@ _match_boxes = torch.ops.warpbox.match_boxes
 
 
 def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
-    """Each box's width times its height.
+    """Each box's width times its height, or a 3-D box's volume.
 
     A box with a negative width or height has area 0, and a gradient of 0. A NaN or infinite
     coordinate gives NaN.
@@ -35,8 +35,9 @@ def box_area(boxes: Tensor, fmt: str = "xyxy") -> Tensor:
     Args:
         boxes: `[..., 4]`, of any integer or floating-point dtype.
         fmt: "xyxy" (two corners), "xywh" (top left corner and size) or "cxcywh" (centre and size).
-            "xywhr" and "cxcywhr" add a fifth coordinate: an angle in degrees, anticlockwise in the
-            image. For `tv_tensors.BoundingBoxes`, pass their `format`.
+            For `tv_tensors.BoundingBoxes`, pass their `format`. A fifth coordinate is an angle:
+            "cxcywh_rad" and "cxcywh_deg" turn clockwise in an image, and torchvision's "xywhr" and
+            "cxcywhr" anticlockwise, in degrees. "cxcyczlwh_rad" is a 3-D box of 7 coordinates.
 
     Returns:
         `[...]`: float64 if the boxes are, and otherwise float32. It has a first derivative only.
@@ -75,6 +76,11 @@ def box_iou(
     - "diou" is iou - d² / c²: Zheng et al., "Distance-IoU Loss" (AAAI 2020).
     - "ciou", from that paper too, is diou - αv. v is 4 / π² times the squared difference of the
       boxes' atan2(width, height), and α is v / (1 - iou + v).
+    - "probiou" is 1 minus the Hellinger distance of two Gaussians that stand for the boxes: Llerena
+      et al., "Gaussian Bounding Boxes and Probabilistic Intersection-over-Union" (2021).
+
+    For rotated boxes, C and c are the lesser of those along the first box's axes and the second's.
+    For 3-D boxes, volumes replace areas.
 
     A box with a negative width or height is empty. NaN in a box gives NaN for its pairs.
 
@@ -82,9 +88,10 @@ def box_iou(
         boxes1: `[..., N, 4]`, or `[..., 4]` if `aligned`, of any integer or floating-point dtype.
         boxes2: `[..., M, 4]`, or `[..., 4]` if `aligned`. Leading dimensions broadcast.
         fmt: "xyxy" (two corners), "xywh" (top left corner and size) or "cxcywh" (centre and size).
-            "xywhr" and "cxcywhr" add a fifth coordinate: an angle in degrees, anticlockwise in the
-            image. For `tv_tensors.BoundingBoxes`, pass their `format`.
-        kind: One of the five above. Rotated boxes have only "iou" and "iof".
+            For `tv_tensors.BoundingBoxes`, pass their `format`. A fifth coordinate is an angle:
+            "cxcywh_rad" and "cxcywh_deg" turn clockwise in an image, and torchvision's "xywhr" and
+            "cxcywhr" anticlockwise, in degrees. "cxcyczlwh_rad" is a 3-D box of 7 coordinates.
+        kind: One of the six above. Rotated boxes have no "ciou", and 3-D ones no "probiou" either.
         aligned: Compare each box with its counterpart only, and not with every box.
         eps: Added to every divisor. Leave it at 0: division by zero already gives 0.
         detach_alpha: Treat CIoU's α as a constant in the gradient, as its paper does.
@@ -134,11 +141,13 @@ def box_iou_loss(
         pred: `[..., 4]`, of any integer or floating-point dtype.
         target: `[..., 4]`. Leading dimensions broadcast.
         fmt: "xyxy" (two corners), "xywh" (top left corner and size) or "cxcywh" (centre and size).
-            "xywhr" and "cxcywhr" add a fifth coordinate: an angle in degrees, anticlockwise in the
-            image. For `tv_tensors.BoundingBoxes`, pass their `format`.
+            For `tv_tensors.BoundingBoxes`, pass their `format`. A fifth coordinate is an angle:
+            "cxcywh_rad" and "cxcywh_deg" turn clockwise in an image, and torchvision's "xywhr" and
+            "cxcywhr" anticlockwise, in degrees. "cxcyczlwh_rad" is a 3-D box of 7 coordinates.
         kind: "iou" (intersection over union), "iof" (over the prediction's area), "giou"
             (Rezatofighi et al., "Generalized Intersection over Union", CVPR 2019), "diou" or "ciou"
-            (Zheng et al., "Distance-IoU Loss", AAAI 2020). Rotated boxes have only the first two.
+            (Zheng et al., "Distance-IoU Loss", AAAI 2020), or "probiou" (Llerena et al., 2021).
+            Rotated boxes have no "ciou", and 3-D ones no "probiou" either.
         weight: A number, or a tensor that broadcasts to the pairs. Where a bool one is False, the
             pair adds 0 to the loss and to every gradient, even if it holds NaN.
         reduction: "none", "sum" or "mean". The mean is over all pairs, and is 0 if there are none.
@@ -187,8 +196,9 @@ def match_boxes(
         low: The IoU below which it is background.
         allow_low_quality: Also match each anchor that is some target's best, however low the IoU.
         fmt: "xyxy" (two corners), "xywh" (top left corner and size) or "cxcywh" (centre and size).
-            "xywhr" and "cxcywhr" add a fifth coordinate: an angle in degrees, anticlockwise in the
-            image. For `tv_tensors.BoundingBoxes`, pass their `format`.
+            For `tv_tensors.BoundingBoxes`, pass their `format`. A fifth coordinate is an angle:
+            "cxcywh_rad" and "cxcywh_deg" turn clockwise in an image, and torchvision's "xywhr" and
+            "cxcywhr" anticlockwise, in degrees. "cxcyczlwh_rad" is a 3-D box of 7 coordinates.
 
     Returns:
         Two `[..., A]` tensors with no gradient. The first is int64: the best target's index, or -1

@@ -2,7 +2,7 @@ import torch
 
 from tests.boxes import reference, rotated_reference
 from tests.boxes.reference import random_boxes
-from tests.boxes.rotated_reference import random_rotated
+from tests.boxes.rotated_reference import SOLID, random_rotated
 from tests.contract.row import Bad, Row
 
 
@@ -74,7 +74,8 @@ ROWS = [
             Bad(
                 lambda a: {"boxes2": a["boxes2"][:, [0, 1, 2, 3, 3]]},
                 "boxes2 must have 4 coordinates, as fmt is not a rotated one, but got [7, 5]. "
-                "If the fifth is an angle, pass fmt='cxcywhr' or 'xywhr'. "
+                "If the fifth is an angle, pass fmt='cxcywh_rad' (ultralytics, mmrotate), "
+                "'cxcywh_deg' (OpenCV), or 'cxcywhr' or 'xywhr' (torchvision). "
                 "If it is a score or a label, pass boxes2[..., :4]",
             ),
             Bad(
@@ -84,7 +85,8 @@ ROWS = [
             ),
             Bad(
                 lambda _: {"kind": "siou"},
-                "kind must be one of 'iou', 'iof', 'giou', 'diou', 'ciou', but got 'siou'",
+                "kind must be one of 'iou', 'iof', 'giou', 'diou', 'ciou', 'probiou', "
+                "but got 'siou'",
             ),
             Bad(lambda _: {"fmt": "yxyx"}, "fmt must be one of 'xyxy', 'xywh', 'cxcywh'"),
             Bad(
@@ -172,8 +174,9 @@ ROWS = [
         rotated_reference,
         bad=(
             Bad(
-                lambda _: {"kind": "giou"},
-                "kind must be 'iou' or 'iof' for rotated boxes, but got 'giou'",
+                lambda _: {"kind": "ciou"},
+                "kind must be 'iou', 'iof', 'giou', 'diou' or 'probiou' for rotated boxes, "
+                "but got 'ciou'",
             ),
             Bad(
                 lambda a: {"boxes1": a["boxes1"][:, :4]},
@@ -184,6 +187,35 @@ ROWS = [
     loss_row(
         "rotated",
         overlapping_rotated,
+        rotated_reference,
+    ),
+    loss_row(
+        "solid",
+        lambda n: {
+            "pred": random_rotated(n, fmt=SOLID),
+            "target": random_rotated(n, fmt=SOLID),
+            "fmt": SOLID,
+        },
+        rotated_reference,
+        bad=(
+            Bad(
+                lambda _: {"kind": "probiou"},
+                "kind must be 'iou', 'iof', 'giou' or 'diou' for 3-D boxes, but got 'probiou'",
+            ),
+            Bad(
+                lambda a: {"pred": a["pred"][:, :5]},
+                "pred must have shape [..., coordinates] with 7 in",
+            ),
+        ),
+    ),
+    iou_row(
+        "probiou",
+        lambda n: {
+            "boxes1": random_rotated(n, fmt="cxcywh_rad"),
+            "boxes2": random_rotated(2, 6, fmt="cxcywh_rad"),
+            "fmt": "cxcywh_rad",
+            "kind": "probiou",
+        },
         rotated_reference,
     ),
     Row(

@@ -39,6 +39,8 @@ def test_threads_share_many_boxes():
         ([1, 2, 4, 7], "xyxy", 15, [-5, -3, 5, 3]),
         ([1, 2, 4, 7], "cxcywh", 28, [0, 0, 7, 4]),
         ([1, 2, 4, 7, 30], "xywhr", 28, [0, 0, 7, 4, 0]),
+        ([1, 2, 3, 4, 7, 2, 1], "cxcyczlwh_rad", 56, [0, 0, 0, 14, 8, 28, 0]),
+        ([1, 2, 3, 4, -7, -2, 1], "cxcyczlwh_rad", 0, [0] * 7),
         ([1, 2, 1, 7], "xyxy", 0, [-5, 0, 5, 0]),  # A side of 0 can still grow.
         ([4, 2, 1, 7], "xyxy", 0, [0, 0, 0, 0]),
         ([4, 7, 1, 2], "xyxy", 0, [0, 0, 0, 0]),  # Two negative sides make no positive area.

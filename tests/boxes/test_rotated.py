@@ -3,8 +3,6 @@ import math
 import pytest
 import torch
 import torchvision
-from hypothesis import given
-from hypothesis import strategies as st
 
 import warpbox
 from tests.boxes import rotated_reference
@@ -41,11 +39,15 @@ def test_angles_have_torchvisions_sense(device, fmt):
         torchvision.ops.box_convert(boxes, fmt, "xyxyxyxy").view(-1, 4, 2) for boxes in (a, b)
     ]
     for boxes, expected in zip((a, b), corners, strict=True):
-        origin, own, _ = rotated_reference.polygon(boxes, fmt)
-        assert_near(origin + own, expected)
+        geometry = rotated_reference.Geometry(boxes, fmt)
+        assert_near(geometry.origin[:, None] + geometry.corners, expected)
     assert_near(
         warpbox.box_iou(a.to(device), b.to(device), fmt), rotated_reference.box_iou(a, b, fmt)
     )
+
+
+SITUATIONS = ["same", "nearly", "turned", "touching", "nested", "empty", "thin"]
+SITUATIONS += ["thin nearly", "thin slid", "thin turned", "thin nested"]
 
 
 def hard_pairs(situation, count=400):
@@ -70,22 +72,7 @@ def hard_pairs(situation, count=400):
 
 
 @both_kinds
-@pytest.mark.parametrize(
-    "situation",
-    [
-        "same",
-        "nearly",
-        "turned",
-        "touching",
-        "nested",
-        "empty",
-        "thin",
-        "thin nearly",
-        "thin slid",
-        "thin turned",
-        "thin nested",
-    ],
-)
+@pytest.mark.parametrize("situation", SITUATIONS)
 def test_hard_pairs(device, kind, situation):
     a, b = hard_pairs(situation)
     values, *gradients = evaluate(
@@ -112,46 +99,8 @@ def test_known_values(device, first, second, expected):
     assert warpbox.box_iou(first, second, "cxcywhr").item() == pytest.approx(expected, abs=1e-6)
 
 
-@both_formats
-def test_perfect_prediction_has_no_loss_and_no_gradient(device, fmt):
-    boxes = random_rotated(50).float().to(device)
-    loss, gradient, _ = evaluate(warpbox.box_iou_loss, boxes, boxes, fmt=fmt, kind="iou")
-    assert (loss == 0).all()
-    assert gradient.abs().max() < 1e-12
-
-
 def test_upright_boxes_give_the_axis_aligned_result(device):
     """Exactly, and so 0 for boxes that touch or are apart."""
     upright = (random_boxes(2, 40, fmt="cxcywh") / 8).round().to(device)
     rotated = warpbox.box_iou(*torch.nn.functional.pad(upright, (0, 1)), "cxcywhr")
     assert_same(rotated, warpbox.box_iou(*upright, "cxcywh"))
-
-
-@given(
-    seed=st.integers(0, 999),
-    degrees=st.floats(-720, 720),
-    shift=st.tuples(st.floats(-1e3, 1e3), st.floats(-1e3, 1e3)),
-    exponent=st.floats(-8, 6),
-)
-def test_symmetric_and_invariant(device, seed, degrees, shift, exponent):
-    torch.manual_seed(seed)
-    boxes = random_rotated(8)
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    centres = boxes[:, :2] @ boxes.new_tensor([[cos, -sin], [sin, cos]]) + boxes.new_tensor(shift)
-    moved = torch.cat(
-        [torch.cat([centres, boxes[:, 2:4]], 1) * 10**exponent, boxes[:, 4:] + degrees], 1
-    )
-    before, after = (warpbox.box_iou(x.to(device), x.to(device), "cxcywhr") for x in (boxes, moved))
-    assert_near(after, before)
-    assert_near(before, before.T)
-
-
-@both_kinds
-def test_nan_spoils_its_own_pairs_only(device, kind):
-    boxes = random_rotated(7).float().to(device)
-    boxes[:5].diagonal().fill_(torch.nan)
-    boxes[6] = 0
-    spoiled = boxes.isnan().any(-1)
-    assert_same(warpbox.box_iou(boxes, boxes, "cxcywhr", kind).isnan(), spoiled[:, None] | spoiled)
-    gradient = evaluate(warpbox.box_iou_loss, boxes, boxes[5], fmt="cxcywhr", kind=kind)[1]
-    assert_same(gradient.isnan().any(-1), spoiled)

@@ -7,7 +7,8 @@ import warpbox
 from tests.boxes import reference
 from tests.boxes.reference import random_boxes
 from tests.boxes.test_iou import assert_matches_reference
-from tests.support import assert_same, dtype_id
+from tests.simulator import TINY_GPU
+from tests.support import assert_near, assert_same, dtype_id
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64], ids=dtype_id)
@@ -46,3 +47,28 @@ def test_sum_with_several_pairs_to_a_thread(device):
     loss = warpbox.box_iou_loss(pred.to(device), target.to(device), reduction="mean")
     expected = reference.box_iou_loss(pred, target, reduction="mean")
     torch.testing.assert_close(loss.cpu(), expected, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("kind", reference.KINDS)
+@pytest.mark.parametrize("transposed", [False, True])
+def test_both_gradients_of_a_large_matrix(device, kind, transposed):
+    """A GPU takes these in one pass, along whichever way the incoming gradient is stored."""
+    fmt = "cxcywh" if transposed else "xyxy"
+    a, b = (random_boxes(2, count, fmt=fmt).float() for count in (259, 289))
+    a[:, :9], b[:, :5] = b[:, 20:29], 0
+    grad = torch.rand(2, 289, 259).mT if transposed else torch.rand(2, 259, 289)
+
+    def gradients(function, *given):
+        leaves = [boxes.requires_grad_() for boxes in given[:2]]
+        return torch.autograd.grad(function(*leaves, fmt, kind), leaves, given[2])
+
+    actual = gradients(warpbox.box_iou, *(x.to(device) for x in (a, b, grad)))
+    expected = gradients(reference.box_iou, *(x.double() for x in (a, b, grad)))
+    for result, exact in zip(actual, expected, strict=True):
+        assert_near(result, exact)
+
+
+def test_both_gradients_in_the_tallest_tiles(simulator):
+    """The second simulated GPU is so small that this matrix fills it."""
+    a, b = (random_boxes(count).float() for count in (530, 257))
+    assert_matches_reference("box_iou", TINY_GPU, a, b, kind="giou")

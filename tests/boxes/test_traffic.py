@@ -20,8 +20,17 @@ def test_pairwise_is_coalesced(simulator, shape, least_efficiency, least_width):
     assert totals.loads.efficiency > 0.98
 
 
-def test_pairwise_backward_is_coalesced_both_ways_round(simulator):
-    a, b = (random_boxes(count).float().cuda().requires_grad_() for count in (128, 256))
+def test_large_pairwise_backward_takes_one_pass(simulator):
+    a, b = (random_boxes(count).float().cuda().requires_grad_() for count in (256, 384))
+    values = warpbox.box_iou(a, b)
+    kernels = simulator.log(lambda: values.backward(torch.ones_like(values))).names("kernel")
+    assert len(kernels) == 3
+    assert sum("PairwiseIouBackward" in name for name in kernels) == 1
+
+
+@pytest.mark.parametrize("rows", [128, 256])
+def test_pairwise_backward_is_coalesced_both_ways_round(simulator, rows):
+    a, b = (random_boxes(count).float().cuda().requires_grad_() for count in (rows, 384))
     values = warpbox.box_iou(a, b)
     totals = simulator.trace(lambda: values.backward(torch.ones_like(values)))
     assert totals.loads.efficiency == totals.stores.efficiency == 1

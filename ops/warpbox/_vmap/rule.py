@@ -51,3 +51,18 @@ def folded(operator: Rule, **arguments: Any) -> Any:
     if isinstance(result, Tensor):
         return result.unflatten(0, sizes)
     return [part.unflatten(0, sizes) for part in result]
+
+
+def with_rank(tensor: Tensor, rank: int) -> Tensor:
+    """Inserts dimensions after the mapped one, which broadcasting would otherwise misplace."""
+    return tensor[(slice(None), *[None] * (rank - tensor.dim()))]
+
+
+def same_leading(**given: tuple[Tensor | None, int]) -> dict[str, Tensor]:
+    """Gives tensors equally many leading dimensions. Each comes with the number of its own."""
+    tensors = {name: (tensor, own) for name, (tensor, own) in given.items() if tensor is not None}
+    for name, (tensor, own) in tensors.items():
+        if tensor.dim() <= own:  # An operator would take the mapped dimension for one of those.
+            raise RuntimeError(f"warpbox: under vmap, {name} must keep {own} dimensions")
+    leading = max(tensor.dim() - own for tensor, own in tensors.values())
+    return {name: with_rank(tensor, leading + own) for name, (tensor, own) in tensors.items()}

@@ -96,7 +96,7 @@ def box_iou(
     """`warpbox.box_iou` on mats of one channel that have a box in each row.
 
     Args:
-        boxes1, boxes2: N × 4 and M × 4, or 5 columns for a rotated `fmt`.
+        boxes1, boxes2: N × 4 and M × 4, or 5 or 7 columns for a rotated or 3-D `fmt`.
         fmt: "xyxy", "xywh", "cxcywh", "xywhr" or "cxcywhr".
         kind: "iou", "iof", "giou", "diou" or "ciou".
         aligned: Compare each box with the one in the same row only.
