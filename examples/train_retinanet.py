@@ -1,4 +1,4 @@
-"""Trains a small torchvision RetinaNet as it comes, and with warpbox's matcher, loss and flip."""
+"""Trains a small torchvision RetinaNet as it comes, and with warpbox around its layers."""
 
 import argparse
 import statistics
@@ -44,7 +44,7 @@ class Stopwatch:
 
 
 class Stock(detection.RetinaNet):  # type: ignore[misc]
-    """torchvision's model with its GIoU loss. Its three replaceable parts are timed methods."""
+    """torchvision's model with its GIoU loss. Its replaceable parts are methods."""
 
     flip = v2.RandomHorizontalFlip()
 
@@ -62,6 +62,7 @@ class Stock(detection.RetinaNet):  # type: ignore[misc]
         backbone.out_channels = 48
         anchors = AnchorGenerator(((16, 28, 40, 56, 84),), ((0.7, 1.0, 1.4),))
         super().__init__(backbone, classes, *SIZE, anchor_generator=anchors)
+        self.topk_candidates = 10**9  # By default it drops all but 1,000 before NMS.
         self.head.regression_head._loss_type = "giou"
         self.stopwatch = Stopwatch()
 
@@ -106,6 +107,31 @@ class WithWarpbox(Stock):
         truth = padded_boxes(targets)[image, matches[image, anchor]]
         weight = 1 / (matched.sum(1)[image] * len(targets))
         return warpbox.box_iou_loss(boxes, truth, kind="giou", weight=weight, reduction="sum")
+
+    def postprocess_detections(
+        self, outputs: dict[str, list[Tensor]], anchors: list[list[Tensor]], _sizes: Any
+    ) -> list[Target]:
+        (logits,), (deltas,) = outputs["cls_logits"], outputs["bbox_regression"]  # of the one level
+        boxes = self.box_coder.decode_single(
+            deltas.flatten(0, 1), anchors[0][0].repeat(len(deltas), 1)
+        )
+        boxes = ops.clip_boxes_to_image(boxes, SIZE).view_as(deltas)
+        found = warpbox.select_detections(
+            boxes,
+            logits.sigmoid(),
+            self.nms_thresh,
+            self.detections_per_img,
+            self.score_thresh,
+            multi_label=True,
+        )
+        return [
+            {
+                "boxes": own[kept[kept >= 0]],
+                "scores": scores[kept >= 0],
+                "labels": labels[kept >= 0],
+            }
+            for own, kept, labels, scores in zip(boxes, *found, strict=True)
+        ]
 
 
 def padded_boxes(targets: list[Target]) -> Tensor:
@@ -178,6 +204,26 @@ def recall(model: Stock, data: list[tuple[Tensor, Target]]) -> float:
     return torch.cat(found).float().mean().item()
 
 
+@torch.no_grad()
+def same_detections(models: dict[str, Stock], data: list[tuple[Tensor, Target]]) -> int:
+    """Gives every model's post-processing one network's output, and counts where they agree."""
+    network = models["torchvision"].eval()
+    images = network.transform([image for image, _ in data])[0]
+    features = [network.backbone(images.tensors)]
+    outputs = {name: [output] for name, output in network.head(features).items()}
+    anchors = [[level] for level in network.anchor_generator(images, features)]
+    found = []
+    for model in models.values():
+        for _ in range(3):
+            with model.stopwatch("post-processing"):
+                detections = model.postprocess_detections(outputs, anchors, images.image_sizes)
+        found.append(detections)
+    return sum(
+        all(torch.equal(theirs[key], ours[key]) for key in theirs)
+        for theirs, ours in zip(*found, strict=True)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a Pascal VOC folder (default: generated images)")
@@ -210,12 +256,14 @@ def main() -> None:
         ".6f",
     )
     row("held-out recall", (recall(model, held_out) for model in models.values()), ".1%")
-    for part in ("flips", "matching", "box loss", "whole step"):
+    same = same_detections(models, held_out)
+    for part in ("flips", "matching", "box loss", "whole step", "post-processing"):
         times = (
             statistics.median(model.stopwatch.seconds[part]) * 1e3 for model in models.values()
         )
         row(f"{part}, ms", times, ".2f")
     print("\nThe three parts are timed forward only. The whole step includes backward and AdamW.")
+    print(f"Post-processing is of all held-out images. {same} of them get the same detections.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-// The cosine and sine of a box's angle. D is double or a CPU vector of doubles.
+// The cosine and sine of a box's angle. D is double or a CPU vector of doubles, and V may be float
+// too.
 #pragma once
 
 #include <numbers>
@@ -25,22 +26,34 @@ WARPBOX_INLINE D nearest_whole(D value) {
   return (value + 0x1.8p52) - 0x1.8p52;
 }
 
-// Reduces the angle to ±45 degrees, and sums Taylor series there by Horner's rule. The result is
-// exact at multiples of 90 degrees, so that edges which should be parallel are.
+// An angle as whole quarter turns, from -2 to 2, and a rest of up to ±45 degrees, in radians. The
+// rest is exactly 0 at multiples of 90 degrees, so that edges which should be parallel are.
 template <class D>
-WARPBOX_INLINE Array<D, 2> cos_and_sin(D degrees) {
-  const D quarters = nearest_whole(degrees / 90);
-  const D quadrant = quarters - 4 * nearest_whole(quarters / 4);  // -2 to 2
-  const D x = clamp(degrees - 90 * quarters, splat<D>(-45), splat<D>(45)) * kRadiansPerDegree;
-  D cos = splat<D>(1);
-  D sin = cos;
+WARPBOX_INLINE Array<D, 2> quadrant_and_rest(D degrees) {
+  const D quarters = nearest_whole(degrees * (1.0 / 90));
+  const D rest = clamp(degrees - 90 * quarters, splat<D>(-45.1), splat<D>(45.1));
+  return {quarters - 4 * nearest_whole(quarters / 4), rest * kRadiansPerDegree};
+}
+
+// From that, by Taylor series and Horner's rule, to the precision of V.
+template <class V>
+WARPBOX_INLINE Array<V, 2> cos_and_sin(const Array<V, 2>& angle) {
+  using Real = ScalarOf<V>;
+  const auto [quadrant, x] = angle.values;
+  constexpr int kHighestPower = sizeof(Real) == sizeof(float) ? 8 : 16;
+  double coefficient = 1;  // the cosine's: ±1 / power!
   WARPBOX_UNROLL
-  for (int power = 16; power > 0; power -= 2) {
-    cos = 1 - cos * (x * x) * (1.0 / (power * (power - 1)));
-    sin = 1 - sin * (x * x) * (1.0 / (power * (power + 1)));
+  for (int power = 2; power <= kHighestPower; ++power) coefficient /= power;
+  V cos = splat<V>(coefficient);
+  V sin = splat<V>(coefficient / (kHighestPower + 1));
+  WARPBOX_UNROLL
+  for (int power = kHighestPower - 2; power >= 0; power -= 2) {
+    coefficient = power == 0 ? 1 : coefficient * -((power + 1) * (power + 2));
+    cos = cos * (x * x) + static_cast<Real>(coefficient);
+    sin = sin * (x * x) + static_cast<Real>(coefficient / (power + 1));
   }
   sin *= x;
-  const D sign = (quadrant < 0) | (quadrant == 2) ? splat<D>(-1) : splat<D>(1);
+  const V sign = (quadrant < 0) | (quadrant == 2) ? splat<V>(-1) : splat<V>(1);
   const auto odd = absolute(quadrant) == 1;
   return {sign * (odd ? -sin : cos), sign * (odd ? cos : sin)};
 }

@@ -64,7 +64,7 @@ class BoxFrames {
         corners_(format == BoxFormat::kXyxy) {}
 
   // A Box with its frame filled in. A negative size becomes 0, and every size is NaN if any
-  // coordinate is not finite.
+  // coordinate is not finite. If the Box has room, the low parts of `turn` follow the frame.
   template <int kFields = kFrameFields, class V>
   WARPBOX_INLINE Array<V, kFields> frame(const Coordinates<V>& stored) const {
     V nan{};
@@ -78,20 +78,11 @@ class BoxFrames {
     }
     box[kAngle] = splat<V>(1);
     if constexpr (kTurns) {
-      // A Box may hold only floats. If it has two more fields, they get what rounding left out of
-      // the cosine and the sine: double-double arithmetic (Dekker, Numerische Mathematik 18, 1971).
-      constexpr int kParts = kFields >= kFrameFields + 2 ? 4 : 2;
-      const auto parts = in_double<kParts>(
-          Array<V, 1>{stored[kAngle]}, [this](const auto& angle) WARPBOX_INLINE_LAMBDA {
-            const auto exact = cos_and_sin(angle[0] * degrees_per_unit_);
-            if constexpr (kParts == 4) {
-              return split_into_floats(exact);
-            } else {
-              return exact;
-            }
-          });
+      const auto parts = turn<(kFields >= kFrameFields + 2)>(stored[kAngle]);
       WARPBOX_UNROLL
-      for (int part = 0; part < kParts; ++part) box[kAngle + part] = parts[part];
+      for (int part = 0; part < static_cast<int>(sizeof(parts) / sizeof(V)); ++part) {
+        box[kAngle + part] = parts[part];
+      }
     }
     return box;
   }
@@ -184,6 +175,22 @@ class BoxFrames {
   WARPBOX_INLINE bool stored_by_corner() const { return corner_; }
 
  private:
+  // The cosine and the sine. With kLowParts, what rounding to float left out of them follows:
+  // double-double arithmetic (Dekker, Numerische Mathematik 18, 1971).
+  template <bool kLowParts, class V>
+  WARPBOX_INLINE auto turn(V stored) const {
+    const auto reduced = [this](const auto& angle) WARPBOX_INLINE_LAMBDA {
+      return quadrant_and_rest(angle[0] * degrees_per_unit_);
+    };
+    if constexpr (kLowParts) {
+      return in_double<4>(Array<V, 1>{stored}, [&](const auto& angle) WARPBOX_INLINE_LAMBDA {
+        return split_into_floats(cos_and_sin(reduced(angle)));
+      });
+    } else {
+      return cos_and_sin(in_double<2>(Array<V, 1>{stored}, reduced));
+    }
+  }
+
   template <class V>
   WARPBOX_INLINE void size_backward(int axis, V grad_size, Coordinates<V>& grad) const {
     grad[kSize + axis] += grad_size;

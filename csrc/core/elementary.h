@@ -51,16 +51,18 @@ WARPBOX_INLINE Decay<V> decay(V x) {
   const V biased = kRounder - x * (1 / (kLn2High + kLn2Low));
   const V n = biased - kRounder;
   const V t = (-x - n * kLn2High) - n * kLn2Low;
-  // Horner's rule for (eᵗ - 1) / t, whose coefficients are 1 / power!.
-  constexpr int kPowers = kFloat ? 7 : 13;
+  // (eᵗ - 1) / t, whose coefficients are 1 / power!. Horner's rule in t², over pairs of terms,
+  // halves the chain of operations that wait for each other.
+  constexpr int kPowers = kFloat ? 8 : 14;
   double coefficient = 1;
   WARPBOX_UNROLL
   for (int power = 2; power <= kPowers; ++power) coefficient /= power;
-  V series = splat<V>(coefficient);
+  V series{};
   WARPBOX_UNROLL
-  for (int power = kPowers; power > 1; --power) {
-    coefficient *= power;
-    series = series * t + static_cast<Real>(coefficient);
+  for (int power = kPowers; power > 0; power -= 2) {
+    const V pair = t * static_cast<Real>(coefficient) + static_cast<Real>(coefficient * power);
+    series = power == kPowers ? pair : series * (t * t) + pair;
+    coefficient *= power * (power - 1);
   }
 
   using Word = std::conditional_t<kFloat, uint32_t, uint64_t>;

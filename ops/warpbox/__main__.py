@@ -30,6 +30,12 @@ def boxes(tensor: Make) -> bool:
 
 
 @check
+def suppression(tensor: Make) -> bool:
+    found = tensor([[0.0, 0, 4, 4], [0, 0, 4, 5], [8, 8, 9, 9]])
+    return warpbox.suppress(found, tensor([0.6, 0.9, 0.7]), 0.5, 3).tolist() == [1, 2, -1]
+
+
+@check
 def images(tensor: Make) -> bool:
     return warpbox.scale(warpbox.hflip(tensor([[1, 2, 3]])), 2, 1).tolist() == [[7, 5, 3]]
 
@@ -74,7 +80,7 @@ def main() -> int:
             except RuntimeError as error:
                 verdict = f"FAILED: {error}"
             failures += verdict != "ok"
-            print(f"  {family.__name__:8}{verdict}")
+            print(f"  {family.__name__:13}{verdict}")
     if not gpus:
         print("\nNo GPU is visible.")
     return min(failures, 1)

@@ -33,6 +33,15 @@ def test_fit_boxes(run, device, tmp_path):
     assert (tmp_path / "out/fit_boxes.png").exists()
 
 
+def test_fit_oriented_boxes(run, tmp_path):
+    report = run("fit_boxes", "--oriented", "--device", "cpu")
+    assert int(re.search(r"(\d+) of them apart", report)[1]) > 300
+    shares = dict(re.findall(r"(\w+) +\S+ +(\S+)%", report))
+    assert min(float(shares["giou"]), float(shares["diou"])) >= 97
+    assert float(shares["iou"]) < 40
+    assert (tmp_path / "out/fit_boxes.png").exists()
+
+
 def test_label_ground(run):
     report = run("label_ground", "--steps", "40", "--device", "cpu")
     assert float(re.search(r"all held out: (\S+)%", report)[1]) > 85
@@ -55,6 +64,8 @@ def test_retinanet_losses_equal_torchvisions(run, device):
     assert len(losses) == 3
     for stock, ours in losses:
         assert float(ours) == pytest.approx(float(stock), rel=1e-4)
+    held_out = re.search(r"(\d+) held out", report)[1]
+    assert f"{held_out} of them get the same detections" in report
 
 
 def test_denoise_photo(run, device, tmp_path):

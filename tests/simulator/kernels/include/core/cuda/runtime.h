@@ -37,6 +37,8 @@ inline unsigned __ballot_sync(unsigned mask, bool vote) {
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
+inline int __ffs(unsigned bits) { return __builtin_ffs(static_cast<int>(bits)); }
+
 inline unsigned __vabsdiffu4(unsigned a, unsigned b) {
   unsigned differences = 0;
   for (unsigned mask = 0xFF; mask != 0; mask <<= 8) {
@@ -82,6 +84,10 @@ T atomicAdd(T* address, std::type_identity_t<T> value) {
 template <class T>
 T atomicMax(T* address, std::type_identity_t<T> value) {
   return simulator::atomically(address, [=](T old) { return old > value ? old : value; });
+}
+template <class T>
+T atomicExch(T* address, std::type_identity_t<T> value) {
+  return simulator::atomically(address, [=](T /*old*/) { return value; });
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
