@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include "core/cpu/simd.h"
 #include "core/tiles.h"
@@ -13,13 +14,20 @@
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
+template <class Real, int kCount>
+WARPBOX_INLINE Footprint<Real> footprint_at(const Footprint<Real[kCount]>& all, int index) {
+  return {{all.low[0][index], all.low[1][index]},
+          {all.high[0][index], all.high[1][index]},
+          all.area[index]};
+}
+
 template <class Real>
 class KeptBoxes {
   using V = Vector<Real>;
   using I = LaneIndices<Real>;
   static constexpr int kSlots = kLanes<Real>;
   // Up to here, testing every box is quicker than working out cells.
-  static constexpr int kListBlocks = 8;
+  static constexpr int kListBlocks = 12;
   static constexpr size_t kCacheBytes = 4 << 20;
   static constexpr int kMostPrefetchedCells = 16;
 
@@ -61,24 +69,30 @@ class KeptBoxes {
     for (int index = 0; index < size_; ++index) enter(index);
   }
 
-  // A kept box that is likely to drop the candidate, or -1. Only one block is looked at in a grid.
-  WARPBOX_INLINE int likeliest(const Entry& candidate) const {
-    const Suspicion suspects(reach_, candidate);
-    const Block* block = blocks_;
-    if (log_buckets_ > 0) {
-      block +=
-          bucket_of(CellSearch<Real>::home(candidate.footprint, candidate.label), log_buckets_);
+  // For each of `count` candidates, a kept box that is likely to drop it, or -1. In a grid only one
+  // block is looked at. No branch depends on the data, so the processor overlaps the candidates.
+  template <int kMost>
+  WARPBOX_INLINE void find_likeliest(const Footprint<Real[kMost]>& boxes, const int64_t* labels,
+                                     int count, int* indices) const {
+    int homes[kMost] = {};
+    for (int box = 0; log_buckets_ > 0 && box < count; ++box) {
+      homes[box] =
+          bucket_of(CellSearch<Real>::home(footprint_at(boxes, box), labels[box]), log_buckets_);
     }
-    const Block* end = log_buckets_ > 0 ? block + 1 : blocks_ + used_blocks_;
-    int index = -1;
-    // With no branch on the data, the processor overlaps the work for several candidates.
-    for (; block < end; ++block) {
-      const unsigned slots = suspects.in(*block);
-      const auto first = static_cast<int>(block->indices[std::countr_zero(slots) % kSlots]);
-      const int found = slots != 0 ? -1 : 0;
-      index = (first & found) | (index & ~found);
+    const Reach<Real> reach = reach_;
+    const int64_t blocks = log_buckets_ > 0 ? 1 : used_blocks_;
+    for (int box = 0; box < count; ++box) {
+      const Suspicion suspects(reach, {footprint_at(boxes, box), labels[box]});
+      // An unused slot names some kept box too, which is a harmless suspect.
+      I found = splat<I>(-1);
+      for (int64_t block = homes[box]; block < homes[box] + blocks; ++block) {
+        found = suspects.lanes_of(blocks_[block]) ? blocks_[block].indices : found;
+      }
+      indices[box] = static_cast<int>(found[std::countr_zero(lane_bits(found >= 0)) % kSlots]);
     }
-    return index >= 0 && entries_[index].label == candidate.label ? index : -1;
+    for (int box = 0; box < count; ++box) {
+      indices[box] |= -static_cast<int>(entries_[max(indices[box], 0)].label != labels[box]);
+    }
   }
 
   bool outgrows_cache() const { return (sizeof(Block) << log_buckets_) >= kCacheBytes; }
@@ -108,10 +122,10 @@ class KeptBoxes {
       return false;
     };
     const auto in_cell = [&](uint64_t hash) WARPBOX_INLINE_LAMBDA {
-      for (int64_t block = bucket_of(hash, log_buckets_); block >= 0; block = blocks_[block].next) {
+      for (int64_t block = bucket_of(hash, log_buckets_);; block = blocks_[block].next) {
         if (in_block(blocks_[block])) return true;
+        if (blocks_[block].next == 0) return false;
       }
-      return false;
     };
 
     if (log_buckets_ > 0) {
@@ -134,7 +148,7 @@ class KeptBoxes {
     Footprint<V> footprints;
     I labels, indices;
     int count;
-    int64_t next;  // or -1
+    int64_t next;  // or 0
   };
 
   WARPBOX_INLINE static auto short_label(int64_t label) {
@@ -150,10 +164,13 @@ class KeptBoxes {
                 splat<V>(candidate.footprint.area)},
           label(splat<I>(short_label(candidate.label))) {}
 
-    // A bit for each slot whose box may drop it.
+    WARPBOX_INLINE I lanes_of(const Block& block) const {
+      return reach.may_drop(block.footprints, lanes) & (block.labels == label);
+    }
+
+    // A bit for each slot in use whose box may drop it.
     WARPBOX_INLINE unsigned in(const Block& block) const {
-      const I suspects = reach.may_drop(block.footprints, lanes) & (block.labels == label);
-      return lane_bits(suspects) & ((1U << block.count) - 1);
+      return lane_bits(lanes_of(block)) & ((1U << block.count) - 1);
     }
 
     const Reach<Real>& reach;
@@ -164,10 +181,7 @@ class KeptBoxes {
   void start_table(int log_buckets) {
     log_buckets_ = log_buckets;
     used_blocks_ = int64_t{1} << log_buckets;
-    for (int64_t block = 0; block < used_blocks_; ++block) {
-      blocks_[block] = Block{};
-      blocks_[block].next = -1;
-    }
+    std::memset(blocks_, 0, used_blocks_ * sizeof(Block));
   }
 
   void enter(int index) {

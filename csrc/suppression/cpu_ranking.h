@@ -152,7 +152,8 @@ class Ranking {
   template <class KeyOf>
   void sort_by(int bits, const KeyOf& key_of) {
     if (size_ < 32) return sort_by_insertion();
-    if (size_ < 2048) return sort_digits<8>(bits, key_of);
+    // Scores from 2⁻¹⁵ to 1 differ in 27 bits, and a digit that all share takes no pass.
+    if (size_ < 16384) return sort_digits<9>(bits, key_of);
     sort_digits<11>(bits, key_of);
   }
 

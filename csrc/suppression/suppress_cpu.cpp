@@ -176,34 +176,24 @@ class Suppressor {
   }
 
  private:
-  using Entry = typename KeptBoxes<Real>::Entry;
-
-  WARPBOX_INLINE static Entry entry_of(const Chunk<Real>& chunk, int index, int64_t label) {
-    const auto& [low, high, area] = chunk.footprints;
-    return {{{low[0][index], low[1][index]}, {high[0][index], high[1][index]}, area[index]}, label};
-  }
-
   // A bit for each candidate that its likeliest suspect does not drop.
   WARPBOX_INLINE uint64_t survivors(const Chunk<Real>& chunk, const int64_t* labels,
                                     int count) const {
     const uint64_t all = ~uint64_t{0} >> (kChunk - count);
     if (kept_.size() == 0) return all;
     int suspects[kChunk];
-    for (int index = 0; index < count; ++index) {
-      const Entry candidate = entry_of(chunk, index, labels[index]);
-      suspects[index] = candidate.footprint.takes_part() ? kept_.likeliest(candidate) : -1;
-    }
+    kept_.find_likeliest(chunk.footprints, labels, count, suspects);
     const uint64_t left = all & ~judge_.dropped_by(suspects, prepared_, chunk, count);
     for (uint64_t each = left; kept_.outgrows_cache() && each != 0; each &= each - 1) {
-      const Entry candidate =
-          entry_of(chunk, std::countr_zero(each), labels[std::countr_zero(each)]);
-      if (candidate.footprint.takes_part()) kept_.prefetch(candidate);
+      const int index = std::countr_zero(each);
+      const Footprint<Real> footprint = footprint_at(chunk.footprints, index);
+      if (footprint.takes_part()) kept_.prefetch({footprint, labels[index]});
     }
     return left;
   }
 
   WARPBOX_INLINE bool keep(const Chunk<Real>& chunk, int index, int64_t label) {
-    const Entry candidate = entry_of(chunk, index, label);
+    const typename KeptBoxes<Real>::Entry candidate{footprint_at(chunk.footprints, index), label};
     if (!candidate.footprint.takes_part()) return true;
     const auto drops = [&](int64_t kept) {
       return judge_.drops(prepared_ + kept * fields_, chunk, index);

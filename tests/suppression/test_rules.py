@@ -178,4 +178,5 @@ def test_few_stream_operations_whatever_the_batch(simulator, images, count, laun
 def test_scores_are_read_in_the_order_in_which_they_are_stored(simulator, layout):
     boxes, scores = clustered(512).float().cuda(), layout(torch.zeros(512, 16, device="cuda"))
     totals = simulator.trace(lambda: warpbox.select_detections(boxes, scores, 0.5, 4, 0.5, True))
-    assert totals.loads.efficiency > 0.8
+    # Each 32-byte sector once. Beside those, a warp of each later launch reads the count.
+    assert totals.loads.sectors <= scores.nbytes / 32 + 4 * scores.numel() / 32
