@@ -1,6 +1,9 @@
 // Flips on the CPU. A vertical flip copies rows in the opposite order. A horizontal one reverses
 // the pixels of each row with a SIMD byte shuffle (x86's pshufb), whose pattern is worked out once
 // for the pixels' size. So one kernel serves every dtype and number of channels.
+//
+// Either flip reads in a zigzag, which a processor's own prefetcher does not follow. So each row
+// asks for a later one by software prefetching, in the direction in which the rows advance.
 #include <cstdint>
 
 #include "core/cpu/byte_shuffle.h"
@@ -13,13 +16,19 @@ namespace {
 
 constexpr int kVectorBytes = kLanes<uint8_t>;
 constexpr int64_t kBytesPerThread = 65536;
+constexpr int64_t kPrefetchBytes = 2048;
 
-WARPBOX_INLINE void copy_bytes(const uint8_t* from, uint8_t* to, int64_t count) {
+// On the way it prefetches the `count` bytes at `later`, from their end.
+WARPBOX_INLINE void copy_bytes(const uint8_t* from, uint8_t* to, int64_t count,
+                               const uint8_t* later = nullptr) {
   if (count < kVectorBytes) return store(to, load(from, count), count);
   // All but the first and the last store are aligned.
   store(to, load(from));
   auto done = static_cast<int64_t>(kVectorBytes - reinterpret_cast<uintptr_t>(to) % kVectorBytes);
-  for (; done + kVectorBytes <= count; done += kVectorBytes) store(to + done, load(from + done));
+  for (; done + kVectorBytes <= count; done += kVectorBytes) {
+    if (later != nullptr) __builtin_prefetch(later + count - done);
+    store(to + done, load(from + done));
+  }
   if (done < count) store(to + count - kVectorBytes, load(from + count - kVectorBytes));
 }
 
@@ -31,6 +40,9 @@ struct Rows {
   int64_t from_pitch, to_pitch;
 
   WARPBOX_INLINE bool dense() const { return from_pitch == bytes && to_pitch == bytes; }
+  WARPBOX_INLINE int64_t prefetch_distance() const {
+    return ceil_div(kPrefetchBytes, bytes) * from_pitch;
+  }
   WARPBOX_INLINE void advance(int64_t rows) {
     from += rows * from_pitch;
     to += rows * to_pitch;
@@ -40,7 +52,10 @@ struct Rows {
 
 void copy_rows(Rows rows) {
   if (rows.dense()) return copy_bytes(rows.from, rows.to, rows.count * rows.bytes);
-  for (; rows.count > 0; rows.advance(1)) copy_bytes(rows.from, rows.to, rows.bytes);
+  const int64_t ahead = rows.prefetch_distance();
+  for (; rows.count > 0; rows.advance(1)) {
+    copy_bytes(rows.from, rows.to, rows.bytes, rows.from + ahead);
+  }
 }
 
 void mirror_wide_pixels(Rows rows, int pixel_bytes) {
@@ -73,11 +88,13 @@ class Mirror {
         store(rows.to, local.tail_(load(rows.from)));
       }
     }
+    const int64_t ahead = rows.prefetch_distance();
     for (; rows.count > 0; rows.advance(1)) {
       // A store may write a few bytes too many, which the next one overwrites.
       const uint8_t* last_vector = rows.from + rows.bytes - kVectorBytes;
       int64_t done = 0;
       for (; done + kVectorBytes <= rows.bytes; done += local.step_) {
+        __builtin_prefetch(rows.from + ahead + done);
         store(rows.to + done, local.body_(load(last_vector - done)));
       }
       if (local.rest_ == 0) continue;

@@ -6,6 +6,7 @@
 #include "core/cpu/byte_shuffle.h"
 #include "core/cpu/convert.h"
 #include "core/tiles.h"
+#include "images/cpu_pack.h"
 #include "images/formulas.h"
 #include "images/jobs.h"
 
@@ -16,13 +17,21 @@ constexpr int64_t kElementsPerThread = 16384;
 
 template <class Real, class From, class To, class Function>
 WARPBOX_INLINE void map(const From* from, To* to, int64_t count, const Function& function) {
+  constexpr int kVectors = kPackedVectors<To, Real>;
   int64_t done = 0;
 #pragma GCC unroll 2
-  for (; done + kLanes<Real> <= count; done += kLanes<Real>) {
-    store_narrowed(to + done, function(load_widened<Real>(from + done)));
+  for (; done + kVectors * kLanes<Real> <= count; done += kVectors * kLanes<Real>) {
+    Array<Vector<Real>, kVectors> results;
+    WARPBOX_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      results[v] = function(load_widened<Real>(from + done + v * kLanes<Real>));
+    }
+    store_packed(to + done, results);
   }
-  if (done == count) return;
-  store_narrowed(to + done, function(load_widened<Real>(from + done, count - done)), count - done);
+  for (; done < count; done += kLanes<Real>) {
+    store_narrowed(to + done, function(load_widened<Real>(from + done, count - done)),
+                   count - done);
+  }
 }
 
 template <class Real>

@@ -57,8 +57,9 @@ def test_integers_round_to_even_and_saturate(device, source, target):
     limits = torch.iinfo(target)
     expected = [min(max(round(value), limits.min), limits.max) for value in values.tolist()]
     strange = torch.tensor([math.nan, math.inf, -math.inf], dtype=source)
-    result = warpbox.scale(torch.cat([values, strange]).to(device), dtype=target)
-    assert result.tolist() == [*expected, 0, limits.max, limits.min]
+    # Twice, so that each value is also in a whole vector, and not only in the tail.
+    result = warpbox.scale(torch.cat([values, strange] * 2).to(device), dtype=target)
+    assert result.tolist() == [*expected, 0, limits.max, limits.min] * 2
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=dtype_id)
