@@ -16,6 +16,7 @@ import typing
 from warpbox import _aot_guard, _exports, _library, _vmap, nn  # noqa: F401
 
 # A line for each family.
+from warpbox.assignment import *  # noqa: F403
 from warpbox.boxes import *  # noqa: F403
 from warpbox.denoise import *  # noqa: F403
 from warpbox.images import *  # noqa: F403

@@ -36,6 +36,11 @@ def suppression(tensor: Make) -> bool:
 
 
 @check
+def assignment(tensor: Make) -> bool:
+    return warpbox.linear_assignment(tensor([[1.0, 2], [2, 9]])).tolist() == [1, 0]
+
+
+@check
 def images(tensor: Make) -> bool:
     return warpbox.scale(warpbox.hflip(tensor([[1, 2, 3]])), 2, 1).tolist() == [[7, 5, 3]]
 

@@ -52,7 +52,7 @@ def test_self_check():
     report = subprocess.check_output(
         command, text=True, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     )
-    assert report.count(" ok\n") == 5
+    assert report.count(" ok\n") == 7
 
 
 def test_version_is_the_packages():
