@@ -10,7 +10,7 @@ from torch import Tensor
 from torchvision import ops
 
 import warpbox
-from benchmarks.case import Case, Contest
+from benchmarks.case import Call, Case, Contest
 
 CLASSES = 80
 
@@ -121,7 +121,9 @@ def task_aligned(
             torch.randint(CLASSES, (images, targets), device=device),
             boxes(torch.rand(images, targets, 2, device=device) * side),
         )
-        peers = {} if alone else {"PyTorch": partial(sparse_task_aligned, *arguments)}
+        peers: dict[str, Call] = (
+            {} if alone else {"PyTorch": partial(sparse_task_aligned, *arguments)}
+        )
         return Contest(partial(warpbox.assign_task_aligned, *arguments), peers, tolerance=1e-3)
 
     anchors = sum((side // stride) ** 2 for stride in strides)

@@ -54,8 +54,10 @@ struct Paths {
   static constexpr int kNone = -1;
 
   WARPBOX_INLINE static int64_t bytes(int64_t rows, int64_t columns) {
-    return round_up(columns, 2) * (3 * sizeof(double) + sizeof(int)) +
-           rows * (sizeof(Visit) + sizeof(double) + sizeof(int));
+    constexpr int64_t kPerColumn = 3 * sizeof(double) + sizeof(int);
+    constexpr int64_t kPerRow = sizeof(Visit) + sizeof(double) + sizeof(int);
+    // An even number of columns keeps the visits aligned.
+    return round_up(columns, 2) * kPerColumn + rows * kPerRow;
   }
 
   WARPBOX_INLINE Paths(void* memory, int rows, int columns)

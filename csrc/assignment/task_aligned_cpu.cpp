@@ -2,6 +2,8 @@
 // find each one's picks. Then they share out the images, and settle who gets each anchor.
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
+#include <utility>
 
 #include "assignment/cpu_best.h"
 #include "assignment/cpu_overlaps.h"

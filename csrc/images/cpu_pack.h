@@ -2,6 +2,7 @@
 // instruction that narrows one vector, but its packs take two and saturate on the way.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
@@ -13,9 +14,8 @@ namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 // How many vectors of Real are best stored together.
 template <class Stored, class Real>
 constexpr int kPackedVectors =
-    WARPBOX_ISA == 256 && std::is_same_v<Real, float> && sizeof(Stored) < sizeof(float) &&
-            !std::is_same_v<Stored, Half>
-        ? sizeof(float) / sizeof(Stored)
+    WARPBOX_ISA == 256 && std::is_same_v<Real, float> && !std::is_same_v<Stored, Half>
+        ? std::max(kLanes<Stored> / kLanes<float>, 1)
         : 1;
 
 template <class Stored, class V>

@@ -2,30 +2,19 @@ from typing import Any
 
 from torch import Tensor
 
-from warpbox._vmap.boxes import _with_rank
-from warpbox._vmap.rule import ops, rule
-
-
-def _aligned(**tensors: tuple[Tensor, int]) -> dict[str, Tensor]:
-    """Gives all tensors as many leading dimensions. Each comes with the number of its own."""
-    for name, (tensor, own) in tensors.items():
-        if tensor.dim() <= own:
-            raise RuntimeError(f"warpbox: under vmap, {name} must keep {own} dimensions")
-    leading = max(tensor.dim() - own for tensor, own in tensors.values())
-    return {name: _with_rank(tensor, leading + own) for name, (tensor, own) in tensors.items()}
+from warpbox._vmap.rule import ops, rule, same_leading
 
 
 @rule("linear_assignment")
 def _linear_assignment(cost: Tensor, counts: Tensor | None) -> Any:
-    optional = {} if counts is None else {"counts": (counts, 0)}
-    return ops.linear_assignment(**_aligned(cost=(cost, 2), **optional))
+    return ops.linear_assignment(**same_leading(cost=(cost, 2), counts=(counts, 0)))
 
 
 @rule("match_queries")
 def _match_queries(
     logits: Tensor, boxes: Tensor, target_labels: Tensor, target_boxes: Tensor, **options: Any
 ) -> Any:
-    tensors = _aligned(
+    tensors = same_leading(
         logits=(logits, 2),
         boxes=(boxes, 2),
         target_labels=(target_labels, 1),
@@ -43,7 +32,7 @@ def _assign_task_aligned(
     target_boxes: Tensor,
     **options: Any,
 ) -> Any:
-    tensors = _aligned(
+    tensors = same_leading(
         scores=(scores, 2),
         boxes=(boxes, 2),
         points=(points, 2),
