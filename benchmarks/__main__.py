@@ -58,6 +58,11 @@ def run(case: Case, device: torch.device, rounds: int, alone: bool) -> report.Re
     samples = measure.sample_seconds(calls, device, case.small, rounds)
     seconds = {name: statistics.median(each) for name, each in samples.items()}
     on_cpu = device.type == "cpu"
+    if on_cpu and contest.peers:  # The fastest peer gets whichever size of page suits it.
+        best = min(contest.peers, key=seconds.__getitem__)
+        with measure.small_pages():
+            again = measure.sample_seconds({best: calls[best]}, device, case.small, min(rounds, 3))
+        seconds[best] = min(seconds[best], statistics.median(again[best]))
     return report.Result(
         name=case.name,
         seconds=seconds["ours"],

@@ -1,7 +1,10 @@
 """Time and peak memory of calls."""
 
+import ctypes
 import gc
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -9,6 +12,7 @@ from benchmarks.case import Call
 
 SAMPLE_SECONDS = 0.02
 CACHE_BYTES = 256 << 20
+PR_SET_THP_DISABLE = 41
 
 
 def wall_seconds(call: Call, repeats: int, device: torch.device) -> float:
@@ -19,6 +23,17 @@ def wall_seconds(call: Call, repeats: int, device: torch.device) -> float:
         call()
     synchronize()
     return (time.perf_counter() - start) / repeats
+
+
+@contextmanager
+def small_pages() -> Iterator[None]:
+    """Linux gives this process no new huge pages meanwhile."""
+    prctl, zero = ctypes.CDLL(None).prctl, ctypes.c_ulong(0)
+    prctl(PR_SET_THP_DISABLE, ctypes.c_ulong(1), zero, zero, zero)
+    try:
+        yield
+    finally:
+        prctl(PR_SET_THP_DISABLE, zero, zero, zero, zero)
 
 
 def cold_gpu_seconds(call: Call, device: torch.device) -> float:

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "assignment/cpu_solver.h"
-#include "assignment/cpu_workers.h"
 #include "assignment/jobs.h"
+#include "core/cpu/workers.h"
 
 namespace warpbox {
 

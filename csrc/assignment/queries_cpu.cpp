@@ -6,9 +6,9 @@
 
 #include "assignment/cpu_overlaps.h"
 #include "assignment/cpu_solver.h"
-#include "assignment/cpu_workers.h"
 #include "assignment/query_costs.h"
 #include "core/cpu/read.h"
+#include "core/cpu/workers.h"
 
 namespace warpbox {
 namespace {

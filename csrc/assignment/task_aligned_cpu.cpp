@@ -8,9 +8,9 @@
 #include "assignment/cpu_best.h"
 #include "assignment/cpu_overlaps.h"
 #include "assignment/cpu_points.h"
-#include "assignment/cpu_workers.h"
 #include "assignment/task_aligned.h"
 #include "core/cpu/read.h"
+#include "core/cpu/workers.h"
 
 namespace warpbox {
 namespace {

@@ -78,11 +78,10 @@ class BoxFrames {
     }
     box[kAngle] = splat<V>(1);
     if constexpr (kTurns) {
-      const auto parts = turn<(kFields >= kFrameFields + 2)>(stored[kAngle]);
+      constexpr bool kLowParts = kFields >= kFrameFields + 2;
+      const auto parts = turn<kLowParts>(stored[kAngle]);
       WARPBOX_UNROLL
-      for (int part = 0; part < static_cast<int>(sizeof(parts) / sizeof(V)); ++part) {
-        box[kAngle + part] = parts[part];
-      }
+      for (int part = 0; part < (kLowParts ? 4 : 2); ++part) box[kAngle + part] = parts[part];
     }
     return box;
   }

@@ -45,6 +45,7 @@ WARPBOX_INLINE Decay<V> decay(V x) {
   constexpr int kFractionBits = std::numeric_limits<Real>::digits - 1;
   // Adding this rounds to a whole number, and leaves it in the low bits with the exponent's bias.
   constexpr Real kRounder = kFloat ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): only its leading bits
   constexpr Real kLn2High = kFloat ? 0x1.62e4p-1 : 0x1.62e42feep-1;  // n times it is exact
   constexpr Real kLn2Low = kFloat ? 1.4286068203094173e-6 : 1.9082149292705877e-10;
 

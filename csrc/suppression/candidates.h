@@ -12,18 +12,18 @@ namespace warpbox {
 
 // Score is float or double. The better of two candidates is the lesser.
 template <class Score>
-struct alignas(2 * sizeof(Score)) Candidate {
+struct alignas(2 * sizeof(Score)) ScoredCandidate {
   using Key = std::conditional_t<sizeof(Score) == 8, uint64_t, uint32_t>;
 
   // The key is the score's bits, changed as for a radix sort so that it falls as the score rises.
   // NaN comes first, and the two zeros are equal.
-  WARPBOX_INLINE static Candidate of(Score score, int number) {
+  WARPBOX_INLINE static ScoredCandidate of(Score score, int number) {
     constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
     const auto bits = __builtin_bit_cast(Key, score + 0);
     return {is_nan(score) ? 0 : (bits & kSign ? bits : ~bits ^ kSign), number};
   }
 
-  WARPBOX_INLINE bool operator<(const Candidate& other) const {
+  WARPBOX_INLINE bool operator<(const ScoredCandidate& other) const {
     return (key < other.key) | ((key == other.key) & (number < other.number));
   }
 

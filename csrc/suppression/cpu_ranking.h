@@ -22,7 +22,7 @@ class Ranking {
 
  public:
   // `memory` has room for twice the most candidates.
-  Ranking(const Suppression& job, int64_t image, Candidate<Score>* memory)
+  Ranking(const Suppression& job, int64_t image, ScoredCandidate<Score>* memory)
       : job_(job), memory_(memory), list_(memory) {
     const View<2> scores = job.scores[image];
     const int classes = job.classes();
@@ -36,7 +36,7 @@ class Ranking {
     } else if (by_class) {
       for (int c = 0; c < classes; ++c) collect(scores.transposed()[c], c, classes);
       // The sort by score is stable, so this settles its ties.
-      const int bits = std::bit_width<uint32_t>(job.most_candidates());
+      const auto bits = static_cast<int>(std::bit_width<uint32_t>(job.most_candidates()));
       if (classes > 1) sort_by(bits, [](const auto& candidate) { return candidate.number; });
     } else if (scores.stride[0] == classes * scores.stride[1]) {
       collect({scores.data, scores.dtype, {job.most_candidates()}, {scores.stride[1]}}, 0, 1);
@@ -73,7 +73,7 @@ class Ranking {
     Score copy[kStrip];
     const V threshold = splat<V>(job_.score_threshold);
     const I all = job_.has_score_threshold ? I{} : I{} == 0;
-    Candidate<Score>* end = list_ + size_;
+    ScoredCandidate<Score>* end = list_ + size_;
     for (int64_t first = 0; first < scores.size[0]; first += kStrip) {
       const int count = tile_extent(scores.size[0], first, kStrip);
       const Score* strip = strip_of(scores, first, count, copy);
@@ -96,7 +96,8 @@ class Ranking {
         }
         for (; lanes != 0; lanes &= lanes - 1) {
           const int at = group + std::countr_zero(lanes);
-          *end++ = Candidate<Score>::of(strip[at], number + static_cast<int>(first + at) * step);
+          *end++ =
+              ScoredCandidate<Score>::of(strip[at], number + static_cast<int>(first + at) * step);
         }
       }
     }
@@ -121,7 +122,7 @@ class Ranking {
         const RunningMaximum<V, I>& found = best[at / kWidth];
         for_each_lane(is_candidate(job_, found.value), count - at, [&](int lane) {
           const auto number = static_cast<int>((first + at + lane) * classes + found.index[lane]);
-          list_[size_++] = Candidate<Score>::of(found.value[lane], number);
+          list_[size_++] = ScoredCandidate<Score>::of(found.value[lane], number);
         });
       }
     }
@@ -143,7 +144,7 @@ class Ranking {
         }
       }
       if (is_candidate(job_, best.value)) {
-        list_[size_++] = Candidate<Score>::of(best.value, box * classes + best.index);
+        list_[size_++] = ScoredCandidate<Score>::of(best.value, box * classes + best.index);
       }
     }
   }
@@ -159,7 +160,7 @@ class Ranking {
 
   void sort_by_insertion() {
     for (int sorted = 1; sorted < size_; ++sorted) {
-      const Candidate<Score> next = list_[sorted];
+      const ScoredCandidate<Score> next = list_[sorted];
       int place = sorted;
       for (; place > 0 && next < list_[place - 1]; --place) list_[place] = list_[place - 1];
       list_[place] = next;
@@ -169,7 +170,7 @@ class Ranking {
   template <int kDigitBits, class KeyOf>
   void sort_digits(int bits, const KeyOf& key_of) {
     constexpr int kDigits = ceil_div<int>(8 * sizeof(key_of(*list_)), kDigitBits);
-    const auto digit = [&](const Candidate<Score>& candidate, int which) {
+    const auto digit = [&](const ScoredCandidate<Score>& candidate, int which) {
       return key_of(candidate) >> (which * kDigitBits) & ((1 << kDigitBits) - 1);
     };
     const int size = size_;
@@ -181,18 +182,19 @@ class Ranking {
     for (int which = 0; which * kDigitBits < bits; ++which) {
       if (places[which][digit(*list_, which)] == size) continue;
       for (int before = 0; int& place : places[which]) before += std::exchange(place, before);
-      const Candidate<Score>* from = list_;
-      Candidate<Score>* to = list_ = from == memory_ ? memory_ + size : memory_;
+      const ScoredCandidate<Score>* from = list_;
+      ScoredCandidate<Score>* to = list_ = from == memory_ ? memory_ + size : memory_;
       for (int index = 0; index < size; ++index) {
-        const Candidate<Score> candidate = from[index];
+        const ScoredCandidate<Score> candidate = from[index];
         to[places[which][digit(candidate, which)]++] = candidate;
       }
     }
   }
 
   const Suppression& job_;
-  Candidate<Score>* memory_;
-  Candidate<Score>* list_;  // at the start of that, or just after the room that it takes there
+  ScoredCandidate<Score>* memory_;
+  ScoredCandidate<Score>*
+      list_;  // at the start of that, or just after the room that it takes there
   int size_ = 0;
 };
 

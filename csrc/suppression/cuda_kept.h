@@ -13,7 +13,7 @@
 namespace warpbox {
 
 template <class Metric>
-struct Contender {
+struct PreparedCandidate {
   Footprint<typename Metric::Real> footprint;
   BoxOf<Metric, typename Metric::Real> box;
   int64_t label;
@@ -26,20 +26,20 @@ struct SharedLevels {
 };
 
 template <class Metric>
-struct KeptBoxes {
+struct KeptLists {
   using Real = typename Metric::Real;
   static constexpr unsigned kEnd = ~0U;
 
-  Contender<Metric>* entries;  // [B, most]
-  unsigned* links;             // [B, most, kMostCellsOfBox]: what follows each box in each list
-  unsigned* heads;             // [B, buckets]
+  PreparedCandidate<Metric>* entries;  // [B, most]
+  unsigned* links;  // [B, most, kMostCellsOfBox]: what follows each box in each list
+  unsigned* heads;  // [B, buckets]
   int most;
   int log_buckets;
 
   // One image's part, which the whole block empties. A barrier must follow.
-  __device__ __forceinline__ KeptBoxes start(int64_t image, int candidates,
+  __device__ __forceinline__ KeptLists start(int64_t image, int candidates,
                                              SharedLevels& levels) const {
-    KeptBoxes own{entries + image * most, links + image * most * kMostCellsOfBox,
+    KeptLists own{entries + image * most, links + image * most * kMostCellsOfBox,
                   heads + (image << log_buckets), most, log_buckets};
     while (own.log_buckets > 0 && int64_t{1} << own.log_buckets > int64_t{8} * candidates) {
       --own.log_buckets;
@@ -56,7 +56,7 @@ struct KeptBoxes {
   }
 
   // A barrier must come between this and `any`.
-  __device__ __forceinline__ void add(int index, const Contender<Metric>& entry,
+  __device__ __forceinline__ void add(int index, const PreparedCandidate<Metric>& entry,
                                       SharedLevels& levels) const {
     entries[index] = entry;
     if (!entry.footprint.takes_part()) return;
@@ -76,7 +76,7 @@ struct KeptBoxes {
   // Whether `drops(entry)` holds for one of the first `size` boxes. Most are never asked.
   template <class Drops>
   __device__ __forceinline__ bool any(const Reach<Real>& reach, const SharedLevels& levels,
-                                      int size, const Contender<Metric>& candidate,
+                                      int size, const PreparedCandidate<Metric>& candidate,
                                       const Drops& drops) const {
     const UsedLevels used{{-levels.negated_least[0], -levels.negated_least[1]},
                           {levels.greatest[0], levels.greatest[1]}};

@@ -38,7 +38,7 @@ WARPBOX_KERNEL clear_kernel(int* counts, int64_t images) {
 // A thread takes one score, in the order in which they are stored, or else one box's best. A warp
 // reserves room for its candidates with one atomic addition (warp aggregation).
 template <class Score>
-WARPBOX_KERNEL collect_kernel(const Suppression job, unsigned blocks, Candidate<Score>* lists,
+WARPBOX_KERNEL collect_kernel(const Suppression job, unsigned blocks, ScoredCandidate<Score>* lists,
                               int* counts) {
   const Place place(blocks);
   const View<3>& scores = job.scores.items;
@@ -69,25 +69,25 @@ WARPBOX_KERNEL collect_kernel(const Suppression job, unsigned blocks, Candidate<
   slot = __shfl_sync(kWholeWarp, slot, 0) + __popc(votes & ((1U << lane) - 1));
   if (passes) {
     lists[place.image * job.most_candidates() + slot] =
-        Candidate<Score>::of(best.value, box * classes + best.index);
+        ScoredCandidate<Score>::of(best.value, box * classes + best.index);
   }
 }
 
 // Sorts each run of kBlockThreads candidates. A thread counts those that come before its own.
 template <class Score>
-WARPBOX_KERNEL sort_tiles_kernel(Candidate<Score>* lists, const int* counts, int64_t capacity,
+WARPBOX_KERNEL sort_tiles_kernel(ScoredCandidate<Score>* lists, const int* counts, int64_t capacity,
                                  unsigned blocks) {
-  __shared__ Candidate<Score> tile[kBlockThreads];
+  __shared__ ScoredCandidate<Score> tile[kBlockThreads];
   const Place place(blocks);
   const int thread = thread_in_block();
   const int count = counts[place.image];
   for (int64_t first = place.item - thread; first < count; first += place.step) {
-    Candidate<Score>* list = lists + place.image * capacity + first;
+    ScoredCandidate<Score>* list = lists + place.image * capacity + first;
     const int size = tile_extent(count, first, kBlockThreads);
     if (thread < size) tile[thread] = list[thread];
     __syncthreads();
     if (thread < size) {
-      const Candidate<Score> own = tile[thread];
+      const ScoredCandidate<Score> own = tile[thread];
       int before = 0;
       for (int other = 0; other < size; ++other) before += tile[other] < own;
       list[before] = own;
@@ -98,13 +98,13 @@ WARPBOX_KERNEL sort_tiles_kernel(Candidate<Score>* lists, const int* counts, int
 
 // Merges each kWays sorted runs of `length`. A binary search in each other run counts those before.
 template <class Score>
-WARPBOX_KERNEL merge_kernel(const Candidate<Score>* from, Candidate<Score>* to, const int* counts,
-                            int64_t capacity, int64_t length, unsigned blocks) {
+WARPBOX_KERNEL merge_kernel(const ScoredCandidate<Score>* from, ScoredCandidate<Score>* to,
+                            const int* counts, int64_t capacity, int64_t length, unsigned blocks) {
   const Place place(blocks);
   const int64_t count = counts[place.image];
-  const Candidate<Score>* list = from + place.image * capacity;
+  const ScoredCandidate<Score>* list = from + place.image * capacity;
   for (int64_t item = place.item; item < count; item += place.step) {
-    const Candidate<Score> own = list[item];
+    const ScoredCandidate<Score> own = list[item];
     const int64_t group = item & ~(length * kWays - 1);  // rounded down, as that is a power of two
     int64_t rank = group;
     for (int64_t start = group; start < min(count, group + length * kWays); start += length) {
@@ -130,9 +130,9 @@ RankedCandidates rank(Cuda cuda, const Suppression& job) {
   const int64_t images = job.scores.count();
   const int64_t capacity = job.most_candidates();
   auto* counts = cuda.workspace->allocate<int>(images);
-  auto* lists = cuda.workspace->allocate<Candidate<Score>>(images * capacity);
-  auto* spare =
-      cuda.workspace->allocate<Candidate<Score>>(capacity > kBlockThreads ? images * capacity : 0);
+  auto* lists = cuda.workspace->allocate<ScoredCandidate<Score>>(images * capacity);
+  auto* spare = cuda.workspace->allocate<ScoredCandidate<Score>>(
+      capacity > kBlockThreads ? images * capacity : 0);
   const auto tiles = static_cast<unsigned>(ceil_div(capacity, kBlockThreads));
   launch(clear_kernel, ceil_div(images, kBlockThreads), kBlockThreads, 0, cuda.stream, counts,
          images);
@@ -149,7 +149,7 @@ RankedCandidates rank(Cuda cuda, const Suppression& job) {
            counts, capacity, length, blocks);
     std::swap(lists, spare);
   }
-  constexpr int64_t kStride = sizeof(Candidate<Score>) / sizeof(int);
+  constexpr int64_t kStride = sizeof(ScoredCandidate<Score>) / sizeof(int);
   return {{&lists->number, DType::kInt32, {images, capacity}, {capacity * kStride, kStride}},
           counts};
 }

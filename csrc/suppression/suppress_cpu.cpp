@@ -8,6 +8,7 @@
 #include "boxes/metric.h"
 #include "boxes/rounding.h"
 #include "core/cpu/read.h"
+#include "core/cpu/workers.h"
 #include "suppression/cpu_kept.h"
 #include "suppression/cpu_ranking.h"
 #include "suppression/jobs.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr int kChunk = 64;
 constexpr int kMostCoordinates = 7;
 constexpr int kMostFields = RotatedIou<float, kMostCoordinates>::kFields;
-constexpr int64_t kScoresPerThread = 2048;
+constexpr int kWorkPerBox = 8;  // beside that for its scores
 
 template <class Real>
 struct Chunk {
@@ -135,11 +136,11 @@ class Suppressor {
       : job_(job),
         judge_(judge),
         fields_(judge.fields()),
-        candidates_(workspace.allocate<Candidate<Score>>(int64_t{2} * job.most_candidates())),
+        candidates_(workspace.allocate<ScoredCandidate<Score>>(int64_t{2} * job.most_candidates())),
         prepared_(workspace.allocate<Real>(int64_t{fields_} * job.most_kept())),
         kept_(workspace, Reach<Real>(job.options, job.iou_threshold), job.most_kept()) {}
 
-  void suppress(int64_t image) {
+  void operator()(int64_t image) {
     const Ranking<Score> ranking(job_, image, candidates_);
     const View<2> boxes = job_.boxes[image];
     const int classes = job_.classes();
@@ -208,31 +209,17 @@ class Suppressor {
   const Suppression& job_;
   const Judge<Real>& judge_;
   int fields_;
-  Candidate<Score>* candidates_;
+  ScoredCandidate<Score>* candidates_;
   Real* prepared_;  // [kept, fields]
   KeptBoxes<Real> kept_;
 };
 
 template <class Real>
 [[gnu::noinline]] void suppress(Cpu cpu, const Suppression& job, const Judge<Real>& judge) {
-  const auto [images, boxes, classes] = job.scores.items.size;
-  const int64_t worthwhile = images * boxes * classes / kScoresPerThread;
-  const auto threads = clamp<int64_t>(min(images, worthwhile), 1, cpu.threads());
-  visit_real(job.scores.items.dtype, [&]<class Score>(Score) {
-    // Cache lines of their own keep the threads from slowing each other (false sharing).
-    struct alignas(64) Worker : Suppressor<Real, Score> {};
-    auto* workers = cpu.workspace->allocate<Worker>(threads);
-    for (int64_t thread = 0; thread < threads; ++thread) {
-      new (workers + thread) Worker{{*cpu.workspace, job, judge}};
-    }
-    // Images differ in their work, so a thread takes the next one when it is free.
-    int64_t taken = 0;
-    cpu.parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
-      for (int64_t image;
-           (image = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED)) < job.scores.count();) {
-        workers[thread].suppress(image);
-      }
-    });
+  const View<3>& scores = job.scores.items;
+  visit_real(scores.dtype, [&]<class Score>(Score) {
+    share_out(cpu, job.scores.count(), scores.size[1] * (scores.size[2] + kWorkPerBox),
+              [&] { return Suppressor<Real, Score>(*cpu.workspace, job, judge); });
   });
 }
 

@@ -46,8 +46,8 @@ __device__ __forceinline__ void settle(ChunkSets& sets) {
 template <class Metric, class Real = typename Metric::Real>
 WARPBOX_METRIC_KERNEL suppress_kernel(const Suppression job, const Metric metric,
                                       const Reach<Real> reach, const RankedCandidates ranked,
-                                      const KeptBoxes<Metric> all_kept) {
-  __shared__ Contender<Metric> chunk[kBlockThreads];
+                                      const KeptLists<Metric> all_kept) {
+  __shared__ PreparedCandidate<Metric> chunk[kBlockThreads];
   __shared__ ChunkSets sets;
   __shared__ SharedLevels levels;
   const int64_t image = blockIdx.x;
@@ -55,7 +55,7 @@ WARPBOX_METRIC_KERNEL suppress_kernel(const Suppression job, const Metric metric
   const int warp = thread / kWarpSize;
   const unsigned own_bit = 1U << thread % kWarpSize;
   const int count = ranked.counts[image];
-  const KeptBoxes<Metric> kept = all_kept.start(image, count, levels);
+  const KeptLists<Metric> kept = all_kept.start(image, count, levels);
   __syncthreads();
 
   int written = 0;
@@ -65,9 +65,9 @@ WARPBOX_METRIC_KERNEL suppress_kernel(const Suppression job, const Metric metric
     const int box = number / job.classes();
     const int its_class = number % job.classes();
     const auto stored = load_box<Metric>(job.boxes, image, box);
-    const Contender<Metric> own{reach.footprint(stored), metric.prepare(stored),
-                                label_of(job, image, box, its_class)};
-    const auto drops = [&](const Contender<Metric>& other) {
+    const PreparedCandidate<Metric> own{reach.footprint(stored), metric.prepare(stored),
+                                        label_of(job, image, box, its_class)};
+    const auto drops = [&](const PreparedCandidate<Metric>& other) {
       return other.label == own.label && reach.may_drop(other.footprint, own.footprint) &&
              as_result(job.options, metric.value(own.box, other.box)) >
                  static_cast<Real>(job.iou_threshold);
@@ -128,10 +128,10 @@ void suppress(Cuda cuda, const Suppression& job, const Metric& metric,
   const int64_t images = job.scores.count();
   const int64_t most = job.most_kept();
   // Two to four buckets for each box.
-  const int log_buckets = min<int>(std::bit_width<uint64_t>(most) + 1, 30);
+  const int log_buckets = min(static_cast<int>(std::bit_width<uint64_t>(most)) + 1, 30);
   launch(suppress_kernel<Metric>, images, kBlockThreads, 0, cuda.stream, job, metric,
          {job.options, job.iou_threshold}, ranked,
-         {cuda.workspace->allocate<Contender<Metric>>(images * most),
+         {cuda.workspace->allocate<PreparedCandidate<Metric>>(images * most),
           cuda.workspace->allocate<unsigned>(images * most * kMostCellsOfBox),
           cuda.workspace->allocate<unsigned>(images << log_buckets), job.most_kept(), log_buckets});
 }

@@ -165,8 +165,10 @@ def batched_nms(
     return _batched_nms(boxes, scores, idxs, iou_threshold, fmt)
 
 
-@torch.library.register_fake("warpbox::nms")
-@torch.library.register_fake("warpbox::batched_nms")
 def _kept_indices(boxes: Tensor, *_: object, **__: object) -> Tensor:
     """What compilers know of the result. The arguments are checked when their graph runs."""
     return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.int64)
+
+
+torch.library.register_fake("warpbox::nms", _kept_indices)
+torch.library.register_fake("warpbox::batched_nms", _kept_indices)

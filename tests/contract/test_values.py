@@ -109,7 +109,12 @@ def test_bad_input_gets_a_clear_error(device, row, bad):
 
 @pytest.mark.parametrize(
     ("row", "name"),
-    [pytest.param(row, name, id=f"{row}.{name}") for row in ROWS for name in row.tensor_names[1:]],
+    [
+        pytest.param(row, name, id=f"{row}.{name}")
+        for row in ROWS
+        for name in row.tensor_names[1:]
+        if not row.sized_by_data  # PyTorch itself refuses a meta tensor for those.
+    ],
 )
 def test_tensors_on_different_devices_are_refused(device, row, name):
     arguments = row.make(5, device)

@@ -1,5 +1,5 @@
 // Threads that take items one at a time (dynamic scheduling), each with scratch memory of its own.
-// Images differ much in their number of targets, so equal shares would leave threads idle.
+// Where items differ much in their work, as images do, equal shares would leave threads idle.
 #pragma once
 
 #include <cstdint>
