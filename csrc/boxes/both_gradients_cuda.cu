@@ -1,8 +1,8 @@
 // Both gradients of a large pairwise matrix in one pass, in CUDA.
 //
-// A block takes a tile, and each of its warps takes every eighth row of that. A thread keeps six
+// A block takes a tile, and each of its warps takes every eighth row of that. A thread keeps five
 // columns and their sums in registers (register tiling). The warp adds up a row by shuffles, whose
-// cost those six columns share. The tiles' sums are added by two more launches, with no atomics.
+// cost those five columns share. The tiles' sums are added by two more launches, with no atomics.
 #include <cstdint>
 
 #include "boxes/cuda_both_gradients.h"
@@ -14,7 +14,7 @@ namespace warpbox {
 namespace {
 
 constexpr int kWarps = kBlockThreads / kWarpSize;
-constexpr int kThreadColumns = 6;
+constexpr int kThreadColumns = 5;
 constexpr int kTileColumns = kThreadColumns * kWarpSize;
 constexpr int kLeastSide = 256;
 

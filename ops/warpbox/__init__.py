@@ -13,7 +13,7 @@ import importlib
 import types
 import typing
 
-from warpbox import _aot_guard, _exports, _library, _vmap, nn  # noqa: F401
+from warpbox import _aot_guard, _exports, _library, _onnx, _vmap, nn  # noqa: F401
 
 # A line for each family.
 from warpbox.assignment import *  # noqa: F403

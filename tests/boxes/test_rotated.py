@@ -21,7 +21,7 @@ both_kinds = pytest.mark.parametrize("kind", ["iou", "iof"])
 def test_values_and_gradients(device, fmt, kind, shape):
     a, b = (random_rotated(count).float() for count in shape)
     a[0, 2], b[1, 3] = -a[0, 2], -b[1, 3]
-    for name, boxes in (("box_iou", (a, b)), ("box_iou_loss", (a[:3], b[:3]))):
+    for name, boxes in (("box_iou", (a, b)), ("box_iou_loss", (a[:3, None], b[:3]))):
         actual = evaluate(
             getattr(warpbox, name), *(x.to(device) for x in boxes), fmt=fmt, kind=kind
         )
