@@ -23,10 +23,27 @@ constexpr int kResidentBlocks = kIsLight<Metric> ? 2 : 1;
 #define WARPBOX_METRIC_KERNEL \
   __global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<Metric>)
 
+// Out of line, since its code for every dtype would be most of each metric's kernels.
+template <int kCoordinates, class Real>
+static __device__ __attribute__((noinline)) Array<Real, kCoordinates> load_any_box(const void* data,
+                                                                                   DType dtype,
+                                                                                   int64_t offset,
+                                                                                   int64_t stride) {
+  return load_record<kCoordinates, Real>(View<2>{data, dtype, {}, {1, stride}}, offset);
+}
+
 template <class Metric, int kRank, class... Index>
 __device__ __forceinline__ auto load_box(const Batch<kRank>& boxes, int64_t item, Index... index) {
-  return load_record<Metric::kCoordinates, typename Metric::Real>(boxes.items, boxes.offset(item),
-                                                                  index...);
+  using Real = typename Metric::Real;
+  constexpr int kCoordinates = Metric::kCoordinates;
+  const View<kRank>& view = boxes.items;
+  const int64_t offset = (boxes.offset(item) + ... + (index * view.stride[1]));
+  const int64_t stride = view.stride[kRank - 1];
+  if (view.dtype == kRealDType<Real> && stride == 1) {
+    const Real* from = view.template at<Real>() + offset;
+    if (Pack<Real, kCoordinates>::fits(from)) return load_pack<kCoordinates>(from);
+  }
+  return load_any_box<kCoordinates, Real>(view.data, view.dtype, offset, stride);
 }
 
 // Whether a result, or its gradient, is float although it is computed in a wider Real.
