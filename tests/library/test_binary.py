@@ -4,6 +4,8 @@ import os
 import platform
 import re
 import subprocess
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,6 +16,20 @@ from warpbox import _build_info, _library
 
 def inspect(*command):
     return subprocess.check_output([*command, _library.PATH], text=True)
+
+
+def test_no_two_headers_define_one_type():
+    """The linker would silently keep only one's functions: C++'s one-definition rule."""
+    headers = defaultdict(set)
+    for header in (Path(__file__).parents[2] / "csrc").rglob("*.h"):
+        text = header.read_text()
+        namespace = re.search(r"^namespace (.*) {", text, re.MULTILINE)
+        for name in re.findall(
+            r"^(?:struct|class) (?:alignas\S* )?(\w+) [{:f]", text, re.MULTILINE
+        ):
+            headers[namespace[1], name].add(header.name)
+    assert len(headers) > 100
+    assert not {name: found for name, found in headers.items() if len(found) > 1}
 
 
 def test_needs_neither_python_nor_a_gpu_driver():
