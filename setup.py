@@ -23,8 +23,8 @@ if int(setuptools.__version__.split(".")[0]) < 77:
 sys.path.insert(0, str(Path(__file__).parent))  # pip does not put this folder there.
 from build_support import cuda, files  # noqa: E402
 
-# Where a C++ program finds what the installed library needs: torch, and CUDA 13's or 12's runtime.
-NEIGHBOURS = ("torch/lib", "nvidia/cu13/lib", "nvidia/cuda_runtime/lib")
+# Where a C++ program finds what the installed library needs: torch, and CUDA 13 or 12.
+NEIGHBOURS = ("torch/lib", "nvidia/cu13/lib", "nvidia/cuda_runtime/lib", "nvidia/cublas/lib")
 STRICT = os.environ.get("WARPBOX_STRICT") == "1"
 
 # Unfused arithmetic rounds alike on every back end. Exact 1s, and ties, depend on that.
@@ -61,9 +61,10 @@ def library() -> setuptools.Extension:
         extra_link_args=["-fopenmp", *(f"-Wl,-rpath,$ORIGIN/../{path}" for path in NEIGHBOURS)],
         py_limited_api=True,  # which keeps libtorch_python out
     )
-    if with_cuda:  # NVIDIA's PyPI packages have the runtime under its full name only.
-        runtime = f":libcudart.so.{str(torch.version.cuda).split('.')[0]}"
-        extension.libraries = [runtime if lib == "cudart" else lib for lib in extension.libraries]
+    if with_cuda:  # NVIDIA's PyPI packages have their libraries under their full names only.
+        major = str(torch.version.cuda).split(".")[0]
+        extension.libraries.remove("cudart")
+        extension.libraries += [f":lib{name}.so.{major}" for name in ("cudart", "cublas")]
     return extension
 
 

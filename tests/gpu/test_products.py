@@ -6,6 +6,8 @@ import torch
 import warpbox
 from tests.points import reference
 from tests.points.rows import conv_arguments
+from tests.points.test_flex import assert_matches_reference
+from tests.simulator import TINY_GPU
 from tests.support import assert_near
 
 
@@ -51,3 +53,27 @@ def test_other_products_follow_the_setting(simulator):
     given["theta"].requires_grad_()
     log = simulator.log(lambda: warpbox.flex_conv(**given).sum().backward())
     assert log.names("product") == ["tf32 to float32"] * 3
+
+
+def test_float16_is_multiplied_on_the_tensor_cores(simulator):
+    """It leaves the setting for float32 alone, and position gradients keep their precision."""
+    given = {name: tensor.cuda() for name, tensor in conv_arguments(9).items()}
+    given["features"] = given["features"].half().requires_grad_()
+    given["theta"].requires_grad_()
+    log = simulator.log(lambda: warpbox.flex_conv(**given).sum().backward())
+    assert log.names("product") == ["tf32 to float32"] * 3
+
+    given["positions"].requires_grad_()
+    out = warpbox.flex_conv(**given).sum()
+    log = simulator.log(lambda: torch.autograd.grad(out, given["positions"]))
+    assert log.names("product") == ["float32 to float32"] * 2
+
+
+@pytest.mark.parametrize(
+    "sizes",  # B, Dp, K, Din, Dout, and N
+    [(1, 0, 2, 1, 5, 7), (1, 3, 2, 5, 1, 7), (1, 3, 2, 4, 3, 1), (1, 3, 2, 200, 24, 70)],
+    ids=["one moment", "one column", "one row", "chunks"],
+)
+def test_float16_products_of_any_shape(simulator, sizes):
+    arguments = conv_arguments(5, sizes[5], sizes=sizes[:5])
+    assert_matches_reference("flex_conv", arguments, TINY_GPU, torch.float16)

@@ -93,6 +93,7 @@ def test_numerical_gradients_at_the_papers_sizes(device, name):
         (1, 3, 9, 64, 64),
         (2, 3, 5, 3, 48),
         (1, 2, 3, 80, 3),
+        (2, 3, 5, 19, 4),
         (1, 1, 2, 1, 1),
         (3, 7, 4, 17, 33),
         (1, 0, 3, 4, 100),
@@ -118,6 +119,22 @@ def test_any_sizes(device, name, sizes, layout):
 def test_work_shared_between_threads(name, dtype):
     arguments = conv_arguments(5000, 9000, name != "flex_conv", (1, 3, 9, 20, 9))
     assert_matches_reference(name, arguments, "cpu", dtype)
+
+
+@both_convolutions
+@pytest.mark.parametrize("dtype", FLOATS, ids=dtype_id)
+def test_many_channels_to_few(name, dtype):
+    """The CPU then multiplies before it gathers."""
+    arguments = conv_arguments(3000, 2500, name != "flex_conv", (2, 3, 4, 21, 3))
+    assert_matches_reference(name, arguments, "cpu", dtype)
+
+
+@both_convolutions
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=dtype_id)
+@pytest.mark.parametrize("channels", [4, 6, 20])
+def test_packs_of_16_bit_channels(gpu, name, dtype, channels):
+    arguments = conv_arguments(40, 33, name != "flex_conv", (2, 3, 8, channels, channels))
+    assert_matches_reference(name, arguments, gpu, dtype)
 
 
 @both_convolutions
@@ -279,13 +296,13 @@ def test_pooling_with_ties_repeats_nan_and_infinity(device, channels, dtype, lay
 
 @both_convolutions
 def test_float16_moments_and_sums_may_exceed_float16(device, name):
-    """Points 5,000 apart name each other. A moment is ±100,000, and bias's gradient 80,000."""
+    """Points 4,096 apart name each other. A moment is ±81,920, and bias's gradient 80,000."""
     count = 4000
     points = torch.arange(count, device=device)[None, None]
     features = torch.full((1, 1, count), 20.0, dtype=torch.float16, device=device)
-    theta = torch.full((1, 1, 1), 1 / 5000, device=device)
+    theta = torch.full((1, 1, 1), 1 / 4096, device=device)
     bias = torch.ones(1, 1, device=device, requires_grad=True)
-    out = getattr(warpbox, name)(features, points % 2 * 5000.0, points ^ 1, theta, bias)
+    out = getattr(warpbox, name)(features, points % 2 * 4096.0, points ^ 1, theta, bias)
     out.backward(torch.ones_like(out))
     assert sorted(out[0, 0, :2].tolist()) == pytest.approx([0, 40], abs=1e-5)
     assert bias.grad.item() == 80_000
@@ -320,7 +337,7 @@ def test_gather_reads_whole_rows(simulator, dtype):
     log = simulator.trace(lambda: out.backward(out.detach()))
     gather = next(entry for entry in log if entry.kind == "kernel")
     assert gather.loads.efficiency > 0.85  # The rest is the lists, of which a warp needs few.
-    assert (gather.stores.efficiency, gather.stores.bytes_per_lane) == (1, 16)
+    assert (gather.stores.efficiency, gather.stores.bytes_per_lane) == (1, 4 * dtype.itemsize)
 
 
 def test_points_4_gib_apart_are_copied_first(gpu):

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/cuda/reduce.h"
+#include "core/cuda/tf32.h"
 #include "points/flex/cuda_checks.h"
 #include "points/flex/cuda_rows.h"
 #include "points/flex/cuda_staging.h"
@@ -48,18 +49,36 @@ __device__ __forceinline__ void stack_weight(const SideWork& side, DType dtype, 
   store_factor<Stored>(side.matrix, dtype, element, Array<Real, 1>{weight});
 }
 
+// A word holds two bfloat16, which become floats by a shift and by a mask. The compiler would take
+// two instructions for the second.
+template <class Real, class Stored, int kWidth>
+__device__ __forceinline__ Array<Real, kWidth> widen_pack(const Array<Stored, kWidth>& pack) {
+  Array<Real, kWidth> values;
+  WARPBOX_UNROLL
+  for (int c = 0; c < kWidth; ++c) {
+    if constexpr (std::is_same_v<Stored, BFloat16> && kWidth > 1) {
+      const uint32_t word = __builtin_bit_cast(Array<uint32_t, kWidth / 2>, pack)[c / 2];
+      values[c] = __builtin_bit_cast(float, c % 2 == 0 ? word << 16 : word & 0xFFFF0000U);
+    } else {
+      values[c] = widen<Real>(pack[c]);
+    }
+  }
+  return values;
+}
+
 // Four blocks to a multiprocessor leave 64 registers to a thread. That is enough for the sums of
-// four float channels, with two sources in flight.
-template <class Stored, class AnyOffsets, int kWidth>
-constexpr int kGatherBlocks = kWidth <= 4 && sizeof(Stored) <= sizeof(float) &&
-                                      !std::is_same_v<AnyOffsets, Offsets<double, uint32_t>>
-                                  ? 4
-                                  : kLeastResidentBlocks;
+// four channels, with three sources in flight.
+constexpr int kMostGatherWidth = 4;
+template <class Stored, class AnyOffsets>
+constexpr int kGatherBlocks =
+    sizeof(Stored) <= sizeof(float) && !std::is_same_v<AnyOffsets, Offsets<double, uint32_t>>
+        ? 4
+        : kLeastResidentBlocks;
 
 // A thread walks one target's list and sums one pass's moments of kWidth channels. `out` is [rows,
 // (Dp + 1) · C], of type Stored or Real.
 template <class Stored, class AnyOffsets, int kWidth>
-__global__ void __launch_bounds__(kBlockThreads, (kGatherBlocks<Stored, AnyOffsets, kWidth>))
+__global__ void __launch_bounds__(kBlockThreads, (kGatherBlocks<Stored, AnyOffsets>))
     moments_kernel(const Chunk chunk, const Moments moments, int first_axis,
                    const AnyOffsets first_offsets, const MutableView<2> out, const SideWork side) {
   using Real = RealOf<Stored>;
@@ -83,16 +102,16 @@ __global__ void __launch_bounds__(kBlockThreads, (kGatherBlocks<Stored, AnyOffse
   MomentSums<Real> sums[kWidth];
   const Stored* features = moments.features.at<Stored>(thread.batch) + thread.channel;
   const auto stride = static_cast<uint32_t>(moments.features.stride[1] * sizeof(Stored));
-  const bool valid = for_each_source<2>(
+  const bool valid = for_each_source<3>(
       {moments.graph}, thread,
       [&](uint32_t source) {
         return Source{load_pack<kWidth>(of_point(features, stride, source)),
                       offsets.template to_source<Real>(source)};
       },
       [&](int /*source*/, const Source& source) {
+        const auto values = widen_pack<Real>(source.features);
         WARPBOX_UNROLL
-        for (int c = 0; c < kWidth; ++c)
-          sums[c].add(source.offset, widen<Real>(source.features[c]));
+        for (int c = 0; c < kWidth; ++c) sums[c].add(source.offset, values[c]);
       });
 
   WARPBOX_UNROLL
@@ -183,7 +202,7 @@ class MomentChunks {
 
  private:
   void gather(const Chunk& chunk, int first_axis, const SideWork& side) const {
-    visit_packs({moments_.features}, [&]<class Stored, int kWidth> {
+    visit_packs<kMostGatherWidth>({moments_.features}, [&]<class Stored, int kWidth> {
       const int64_t threads = chunk.rows() * (moments_.channels() / kWidth) + side.threads();
       const auto start = [&]<class AnyOffsets>(const AnyOffsets& offsets) {
         launch(moments_kernel<Stored, AnyOffsets, kWidth>, ceil_div(threads, kBlockThreads),
@@ -203,8 +222,8 @@ class MomentChunks {
   MutableView<2> scratch_;
 };
 
-// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16, and GPUs
-// before Ampere have no bfloat16 products.
+// What cuBLAS multiplies in. Moments, and sums over many points, would overflow float16, so that
+// is stored as float and multiplied in TF32. GPUs before Ampere have no bfloat16 products.
 DType product_dtype(Cuda cuda, DType features) {
   constexpr int kAmpere = 8;
   if (features == DType::kBFloat16 && cuda.generation < kAmpere) return DType::kFloat;
@@ -224,6 +243,8 @@ void run(Cuda cuda, const Convolve& job) {
   chunks.for_each(
       [&](const Chunk& chunk, const View<2>& moments) {
         out.write(chunk, [&](const MutableView<2>& rows) {
+          if (job.out.dtype == DType::kHalf)
+            return multiply_in_tf32(moments, matrix, rows, /*add=*/false);
           cuda.workspace->multiply(moments, matrix, rows);
         });
       },
@@ -243,6 +264,8 @@ void run(Cuda cuda, const WeightGradient& job) {
       launch_rows<1>(stage_kernel<Stored>, cuda, chunk, columns, chunks.lists(), job.other, other,
                      sum);
     });
+    if (job.other.dtype == DType::kHalf)
+      return multiply_in_tf32(moments.transposed(), other, sum, /*add=*/true);
     cuda.workspace->multiply_add(moments.transposed(), other, sum);
   });
 }

@@ -1,8 +1,9 @@
 // Reading rows of features in CUDA. A row is one point's channels. A thread takes a pack of kWidth
-// adjacent channels of one target, 16 bytes where alignment allows (a vectorised load). The threads
-// of a target then read each source's row in one piece (coalesced access).
+// adjacent channels of one target, up to 16 bytes where alignment allows (a vectorised load). The
+// threads of a target then read each source's row in one piece (coalesced access).
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
@@ -15,15 +16,16 @@
 namespace warpbox {
 
 // Calls `visitor.operator()<Stored, kWidth>()` for the first view's type, and the widest packs that
-// all the views' rows allow.
-template <class Visitor>
+// all the views' rows allow, of up to kMostWidth channels.
+template <int kMostWidth = 8, class Visitor>
 void visit_packs(std::initializer_list<View<3>> views, const Visitor& visitor) {
   visit_floating(views.begin()->dtype, [&]<class Stored>(Stored) {
-    constexpr int kWide = 16 / sizeof(Stored);
+    constexpr int kWide = std::min<int>(16 / sizeof(Stored), kMostWidth);
     bool wide = true;
     for (const View<3>& view : views) {
-      wide &= reinterpret_cast<uintptr_t>(view.data) % 16 == 0 && view.size[2] % kWide == 0 &&
-              view.stride[1] % kWide == 0 && (view.size[0] == 1 || view.stride[0] % kWide == 0);
+      wide &= reinterpret_cast<uintptr_t>(view.data) % (kWide * sizeof(Stored)) == 0 &&
+              view.size[2] % kWide == 0 && view.stride[1] % kWide == 0 &&
+              (view.size[0] == 1 || view.stride[0] % kWide == 0);
     }
     if (wide) return visitor.template operator()<Stored, kWide>();
     visitor.template operator()<Stored, 1>();

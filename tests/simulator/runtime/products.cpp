@@ -108,7 +108,7 @@ SIMULATOR_EXPORT cublasStatus_t cublasGemmEx(
     cublasHandle_t handle, cublasOperation_t a_operation, cublasOperation_t b_operation, int m,
     int n, int k, const void* alpha, const void* a_data, cudaDataType a_type, int a_leading,
     const void* b_data, cudaDataType b_type, int b_leading, const void* beta, void* c_data,
-    cudaDataType c_type, int c_leading, cublasComputeType_t /*compute*/, cublasGemmAlgo_t /*how*/) {
+    cudaDataType c_type, int c_leading, cublasComputeType_t compute, cublasGemmAlgo_t /*how*/) {
   if (m == 0 || n == 0) return CUBLAS_STATUS_SUCCESS;
   const Matrix a{a_data, a_type, m, k, a_leading, a_operation != CUBLAS_OP_N};
   const Matrix b{b_data, b_type, k, n, b_leading, b_operation != CUBLAS_OP_N};
@@ -118,7 +118,8 @@ SIMULATOR_EXPORT cublasStatus_t cublasGemmEx(
       return CUBLAS_STATUS_INVALID_VALUE;
     }
   }
-  const bool tf32 = a_type == CUDA_R_32F && (handle->math & CUBLAS_TF32_TENSOR_OP_MATH) != 0;
+  const bool tf32 = a_type == CUDA_R_32F && ((handle->math & CUBLAS_TF32_TENSOR_OP_MATH) != 0 ||
+                                             compute == CUBLAS_COMPUTE_32F_FAST_TF32);
   const std::string name = std::string(tf32 ? "tf32" : name_of(a_type)) + " to " + name_of(c_type);
   const auto queue = [&]<class Real>(Real) {
     const Real factor = *static_cast<const Real*>(alpha);
