@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/tiles.h"
+#include "points/flex/cpu_narrowing.h"
 #include "points/flex/cpu_products.h"
 #include "points/flex/jobs.h"
 
@@ -118,6 +119,7 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
 
 void run(Cpu cpu, const Convolve& job) {
   visit_real(job.out.dtype, [&]<class Real>(Real) {
+    if (Narrowing<Real>::pays(job)) return Narrowing<Real>::convolve(cpu, job);
     if (DotWeights<Real>::pays(job.moments.dims() + 1, job.moments.channels(), job.out.size[2]))
       return convolve<Real, DotWeights>(cpu, job);
     convolve<Real, PanelWeights>(cpu, job);

@@ -1,50 +1,17 @@
 // Matrix products (GEMM) with a tile of moments, while it is still in the cache.
 //
-// The weights are packed into panels, and a register-blocked micro-kernel does the arithmetic. See
-// Goto and van de Geijn, "Anatomy of High-Performance Matrix Multiplication" (ACM TOMS 2008).
+// The weights are packed into panels, and a register-blocked micro-kernel does the arithmetic.
 #pragma once
 
 #include <cstdint>
 
 #include "core/tiles.h"
+#include "points/cpu_micro_kernel.h"
 #include "points/flex/cpu_moments.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
 constexpr int kMostProductVectors = kVectorRegisters == 32 ? 4 : 2;
-
-// Holds kRows × kVectors vectors of a product in registers, and builds them as a sum of outer
-// products. Each value that is loaded is then used several times.
-template <class Real, int kRows, int kVectors>
-struct MicroKernel {
-  Vector<Real> sums[kRows][kVectors] = {};
-
-  // Adds the outer product of a column, whose elements are kStride apart, and a row.
-  template <int kStride>
-  WARPBOX_INLINE void add(const Real* column, const Real* row) {
-    Vector<Real> right[kVectors];
-    WARPBOX_UNROLL
-    for (int v = 0; v < kVectors; ++v) right[v] = load(row + v * kLanes<Real>);
-    WARPBOX_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const auto left = splat<Vector<Real>>(column[r * kStride]);
-      WARPBOX_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(left, right[v], sums[r][v]);
-    }
-  }
-
-  template <bool kAdd>
-  WARPBOX_INLINE void write(Real* out, int64_t stride) const {
-    WARPBOX_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      WARPBOX_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        Real* place = out + r * stride + v * kLanes<Real>;
-        store(place, kAdd ? load(place) + sums[r][v] : sums[r][v]);
-      }
-    }
-  }
-};
 
 // A [moments · C, D] matrix, packed into panels. A panel is a few vectors of columns, stored row
 // after row, so that the micro-kernel reads it from start to end.
