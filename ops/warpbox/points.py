@@ -171,6 +171,7 @@ def knn(
     query: Tensor | None = None,
     batch: Tensor | None = None,
     query_batch: Tensor | None = None,
+    radius: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Finds each query's exact k nearest points in its own cloud.
 
@@ -186,6 +187,7 @@ def knn(
         batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
             lie one after another along N, and B is 1.
         query_batch: `[M]`, the same for `query`. Give it if you give both `query` and `batch`.
+        radius: Keeps only the neighbours whose distance is strictly less (a ball query).
 
     Returns:
         int32 indices along N, and Euclidean distances. Both are `[B, k, M]`, stored as a transposed
@@ -199,8 +201,10 @@ def knn(
         [[0, 1], [1, 0], [2, 1]]
         >>> distances[0].T.tolist()
         [[0.0, 1.0], [0.0, 1.0], [0.0, 2.0]]
+        >>> warpbox.knn(positions, 2, radius=2.0)[0][0].T.tolist()
+        [[0, 1], [1, 0], [2, -1]]
     """
-    return _ops.knn(positions, k, query, batch, query_batch)
+    return _ops.knn(positions, k, query, batch, query_batch, radius)
 
 
 @explains_arrays

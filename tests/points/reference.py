@@ -61,7 +61,7 @@ def spatial_order(positions, batch=None):
     return order if batch is None else order[:, batch[order[0]].argsort(stable=True)]
 
 
-def knn(positions, k, query=None, batch=None, query_batch=None):
+def knn(positions, k, query=None, batch=None, query_batch=None, radius=None):
     centres, centre_ids = (positions, batch) if query is None else (query, query_batch)
     squared = sum(
         (p[:, :, None] - c[:, None]).square()
@@ -70,6 +70,8 @@ def knn(positions, k, query=None, batch=None, query_batch=None):
     allowed = positions.isfinite().all(1)[:, :, None] & centres.isfinite().all(1)[:, None]
     if batch is not None:
         allowed &= batch[:, None] == centre_ids
+    if radius is not None:
+        allowed &= squared.sqrt() < radius
     if query is None:
         squared.diagonal(dim1=1, dim2=2).fill_(-1)
     keys = torch.nn.functional.pad(squared.where(allowed, torch.inf), (0, 0, 0, k), value=torch.inf)

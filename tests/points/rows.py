@@ -181,6 +181,16 @@ ROWS = [
         ),
     ),
     Row(
+        "knn",
+        "radius",
+        lambda n: {"positions": lattice(2, 2, n), "k": 6, "radius": 0.75},
+        reference.knn,
+        bad=(
+            Bad(lambda _: {"radius": -1.0}, "radius must be 0 or more, but got -1"),
+            Bad(lambda _: {"radius": torch.nan}, "radius must be 0 or more, but got nan"),
+        ),
+    ),
+    Row(
         "spatial_order",
         "line",
         lambda n: {"positions": on_a_line(2, 3, n)},

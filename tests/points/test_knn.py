@@ -13,11 +13,11 @@ from tests.simulator import TINY_GPU
 from tests.support import assert_near, assert_same, torchscript
 
 
-def assert_exact(device, positions, k, **others):
+def assert_exact(device, positions, k, radius=None, **others):
     """In float32 the reference rounds as the kernels do, so even ties must agree."""
     on_device = {name: tensor.to(device) for name, tensor in others.items()}
-    neighbors, distances = warpbox.knn(positions.to(device), k, **on_device)
-    expected_neighbors, expected_distances = reference.knn(positions, k, **others)
+    neighbors, distances = warpbox.knn(positions.to(device), k, radius=radius, **on_device)
+    expected_neighbors, expected_distances = reference.knn(positions, k, radius=radius, **others)
     assert_same(neighbors, expected_neighbors.int())
     assert_near(distances, expected_distances)
 
@@ -30,8 +30,9 @@ def assert_exact(device, positions, k, **others):
     clouds=st.none() | st.integers(1, 9),
     coarseness=st.sampled_from([1, 4, 1000]),
     dtype=st.sampled_from([torch.float32, torch.float64]),
+    radius=st.none() | st.sampled_from([1, 2.5, 700]),
 )
-def test_equals_brute_force(device, seed, sizes, k, queries, clouds, coarseness, dtype):
+def test_equals_brute_force(device, seed, sizes, k, queries, clouds, coarseness, dtype, radius):
     torch.manual_seed(seed)
     batches, dims, count = (1, *sizes[1:]) if clouds else sizes
 
@@ -46,7 +47,7 @@ def test_equals_brute_force(device, seed, sizes, k, queries, clouds, coarseness,
     for name, size in (("batch", count), ("query_batch", queries)):
         if clouds and size:
             others[name] = torch.randint(-2, clouds - 2, (size,)).sort()[0]
-    assert_exact(device, cloud(count), k, **others)
+    assert_exact(device, cloud(count), k, radius, **others)
 
 
 def test_small_cloud_is_padded_and_no_neighbour_crosses(device):

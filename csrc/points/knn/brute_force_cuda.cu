@@ -25,7 +25,7 @@ struct Tile {
 };
 
 // The squared distances from `query` to the points from `first` on, summed in the same order as in
-// search.h. They are NaN for points that are not finite, and for those from `end` on.
+// distance.h. They are NaN for points that are not finite, and for those from `end` on.
 template <class Real>
 __device__ __forceinline__ Array<Real, kTilePoints> measure_tile(const Clouds& points,
                                                                  int32_t first, int32_t end,
@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kThreads, kLeastResidentBlocks)
     // Below, a cloud is known by its end, which an empty one would share with the one before it.
     if (cloud.begin == cloud.end) cloud = {0, 0};
 
-    NeighborHeap<Real> best = heaps.start();
+    NeighborHeap<Real> best = heaps.start(job);
     // The warp's queries may lie in several clouds, which it takes one after another.
     for (int32_t done = 0;;) {
       const int32_t begin = warp_min(cloud.end > done ? cloud.begin : kNoPoint);
@@ -106,7 +106,7 @@ __global__ void __launch_bounds__(kThreads, kLeastResidentBlocks)
       }
     }
     best.sort();
-    if (turn < count) query.write(job, size, [&](int64_t slot) { return best[slot]; });
+    if (turn < count) query.write(job, best.length(), [&](int64_t slot) { return best[slot]; });
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/cpu/matrix_copy.h"
 #include "core/cpu/simd.h"
 #include "core/tiles.h"
 #include "points/knn/tree.h"
@@ -29,15 +30,13 @@ class TreeBuilder {
         ordered_(cpu.workspace->allocate<Real>(int64_t{tree_.count} * tree_.dims)) {}
 
   Tree<Real> build() const {
-    constexpr int kPointsPerThread = 2048;
-    cpu_.parallel_for(tree_.count, 4 * kPointsPerThread, [&](int64_t begin, int64_t end) {
-      for (int64_t point = begin; point < end; ++point) {
-        tree_.load(clouds_, static_cast<int32_t>(point));
-        keys_[point] = point;
-      }
+    const int points_per_thread = ceil_div(2048 * kUsualDims, tree_.dims);
+    cpu_.parallel_for(tree_.count, 4 * points_per_thread, [&](int64_t begin, int64_t end) {
+      load_points(static_cast<int32_t>(begin), static_cast<int32_t>(end));
+      for (int64_t point = begin; point < end; ++point) keys_[point] = point;
     });
     // Split level by level until there are enough subtrees to share evenly among the threads.
-    const int wanted = 8 * min(cpu_.threads(), tree_.count / kPointsPerThread);
+    const int wanted = 8 * min(cpu_.threads(), tree_.count / points_per_thread);
     for (int level = 0;; ++level) {
       const int32_t first = 1 << level;
       const bool last = first >= wanted || level == tree_.depth;
@@ -57,6 +56,29 @@ class TreeBuilder {
   }
 
  private:
+  // Points of many axes are copied in tiles, as the input's axes may lie far apart in memory.
+  void load_points(int32_t begin, int32_t end) const {
+    if (tree_.dims < 8) {
+      for (int32_t point = begin; point < end; ++point) tree_.load(clouds_, point);
+      return;
+    }
+    const auto size = static_cast<int32_t>(clouds_.positions.size[1]);
+    while (begin < end) {
+      const int rows = tile_extent(min(end - begin, size - begin % size), 0, 64);
+      copy_matrix<Real, Real, Real>(
+          clouds_.positions[begin / size].sliced(0, begin % size, rows),
+          dense_view(tree_.at(begin), kRealDType<Real>, rows, tree_.dims));
+      for (const int32_t last = begin + rows; begin < last; ++begin) {
+        Vector<Real> nan_unless_finite{};
+        for (int axis = 0; axis < tree_.dims; axis += kLanes<Real>)
+          nan_unless_finite += load(tree_.at(begin) + axis, tree_.dims - axis) * 0;
+        if (any_lane(is_nan(nan_unless_finite)))
+          std::fill_n(tree_.at(begin), tree_.dims, kNan<Real>);
+        tree_.points[begin] = begin;
+      }
+    }
+  }
+
   // A key's lowest `point_bits_` bits are its point's number.
   int32_t point_of(uint64_t key) const {
     return static_cast<int32_t>(key & ((uint64_t{1} << point_bits_) - 1));
@@ -93,9 +115,9 @@ class TreeBuilder {
   void split(int32_t node, int level, bool recurse) const {
     const Span span = tree_.span(node, level);
     if (tree_.dims == kUsualDims) {
-      bound<kUsualDims>(node, span);
+      bound<Real, kUsualDims>(node, span);
     } else {
-      bound<1>(node, span);
+      bound<Vector<Real>, 4>(node, span);
     }
     if (level == tree_.depth) return fill_leaf(node, span);
     if (span.begin == span.end) return;  // No search opens it.
@@ -140,26 +162,36 @@ class TreeBuilder {
     }
   }
 
-  // Sets a node's bounding box and least point, taking kAxes axes in each pass over its points.
-  template <int kAxes>
+  // Sets a node's bounding box and least point. Each pass over its points takes kParts values of
+  // type T: single axes, or vectors of them.
+  template <class T, int kParts>
   void bound(int32_t node, Span span) const {
+    constexpr int kAxes = sizeof(T) / sizeof(Real);
     int32_t least = kNoPoint;
-    for (int first = 0; first < tree_.dims; first += kAxes) {
-      Real low[kAxes];
-      Real high[kAxes];
-      std::fill_n(low, kAxes, kInfinity<Real>);
-      std::fill_n(high, kAxes, -kInfinity<Real>);
+    for (int first = 0; first < tree_.dims; first += kParts * kAxes) {
+      const int axes = tile_extent(tree_.dims, first, kParts * kAxes);
+      T low[kParts];
+      T high[kParts];
+      for (int part = 0; part < kParts; ++part)
+        high[part] = -(low[part] = splat<T>(kInfinity<Real>));
       for (int32_t place = span.begin; place < span.end; ++place) {
         const int32_t point = point_of(keys_[place]);
-        const Real* coordinates = tree_.at(point) + first;
         least = min(least, point);
-        for (int axis = 0; axis < kAxes; ++axis) {
-          low[axis] = coordinates[axis] < low[axis] ? coordinates[axis] : low[axis];
-          high[axis] = coordinates[axis] > high[axis] ? coordinates[axis] : high[axis];
+        WARPBOX_UNROLL
+        for (int part = 0; part < kParts; ++part) {
+          const Real* from = tree_.at(point) + first + part * kAxes;
+          T value;
+          if constexpr (kAxes == 1) {
+            value = *from;
+          } else {
+            value = load(from, axes - part * kAxes);
+          }
+          low[part] = value < low[part] ? value : low[part];
+          high[part] = value > high[part] ? value : high[part];
         }
       }
-      std::copy_n(low, kAxes, tree_.low(node) + first);
-      std::copy_n(high, kAxes, tree_.high(node) + first);
+      std::memcpy(tree_.low(node) + first, low, (kAxes == 1 ? kParts : axes) * sizeof(Real));
+      std::memcpy(tree_.high(node) + first, high, (kAxes == 1 ? kParts : axes) * sizeof(Real));
     }
     tree_.least_points[node] = tree_.low(node)[0] == kInfinity<Real> ? kNoPoint : least;
   }

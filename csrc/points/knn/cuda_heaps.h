@@ -31,11 +31,11 @@ class BlockHeaps {
   }
 
   // An empty heap for the calling thread.
-  __device__ __forceinline__ NeighborHeap<Real> start() const {
+  __device__ __forceinline__ NeighborHeap<Real> start(const Knn& job) const {
     Item* slots = global_ != nullptr
                       ? global_ + int64_t{blockIdx.x} * kThreads * size_
                       : reinterpret_cast<Item*>(dynamic_shared<char>() + reserved_bytes_);
-    return {slots + thread_in_block(), kThreads, size_};
+    return {slots + thread_in_block(), kThreads, size_, limit_of<Real>(job)};
   }
 
  private:

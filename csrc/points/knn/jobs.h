@@ -28,6 +28,8 @@ struct Knn {
   Clouds queries;            // of the same dtype; absent if the points are their own queries
   MutableView<3> neighbors;  // [B, M, k], dense, int32
   MutableView<3> distances;  // [B, M, k], dense, of the positions' dtype
+  // A neighbour's squared distance must be less. If it is negative, there is no limit.
+  double squared_radius = -1;
 };
 WARPBOX_DECLARE_KERNELS(Knn);
 

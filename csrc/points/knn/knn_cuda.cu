@@ -50,10 +50,11 @@ WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Re
       for (int axis = 0; axis < kDims; ++axis) packet.held[axis] = packet.stored[axis];
     }
 
-    NeighborHeap<Real> best = heaps.start();
+    NeighborHeap<Real> best = heaps.start(job);
     if (size > 0) search(tree, packet, best);
     best.sort();
-    if (place < queries.count) query.write(job, size, [&](int64_t slot) { return best[slot]; });
+    if (place < queries.count)
+      query.write(job, best.length(), [&](int64_t slot) { return best[slot]; });
   }
 }
 

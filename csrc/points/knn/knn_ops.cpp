@@ -1,4 +1,6 @@
 // knn and spatial_order. Autocast leaves them alone: positions keep their precision.
+#include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <tuple>
@@ -7,49 +9,43 @@
 #include "bridge/checks.h"
 #include "bridge/define.h"
 #include "bridge/execute.h"
-#include "points/knn/jobs.h"
+#include "points/knn/arguments.h"
 
 namespace warpbox {
 namespace {
 
-void check_ids(const Checks& checks, const char* name, const Tensor& ids, const Tensor& positions) {
-  checks.typed(name, ids, {at::kInt, at::kLong});
-  checks.shape(name, ids, {positions.sym_size(2)});
-  if (nothing_to_compute(ids)) return;
-  int64_t place = 0;
-  execute(ids.device(), FindUnsortedId{view_of<1>(ids), &place});
-  if (place == 0) return;
-  checks.fail_index(name, "be sorted",
-                    c10::str(ids[place].item().toLong(), " after ", ids[place - 1].item().toLong(),
-                             " at place ", place));
-}
-
-void check_positions(const Checks& checks, const Tensor& positions) {
-  checks.floating("positions", positions);
-  checks.rank("positions", positions, "[B, Dp, N]", 3);
-  if (!expect(positions.sym_size(1).sym_gt(0))) {
-    checks.fail("positions", "have shape [B, Dp, N] with Dp > 0", c10::str(positions.sym_sizes()));
-  }
-}
-
-void check_batch(const Checks& checks, const std::optional<Tensor>& batch,
+void check_batch(const Checks& checks, const char* name, const std::optional<Tensor>& ids,
                  const Tensor& positions) {
-  if (!batch) return;
-  checks.size("positions", positions, "[1, Dp, N] (as batch is given)", 0, 1);
-  check_ids(checks, "batch", *batch, positions);
+  if (!ids) return;
+  check_ids(checks, name, *ids, positions);
+  if (nothing_to_compute(*ids)) return;
+  int64_t place = 0;
+  execute(ids->device(), FindUnsortedId{view_of<1>(*ids), &place});
+  if (place != 0) fail_unsorted(checks, name, *ids, place);
 }
 
-Clouds clouds_of(const Tensor& positions, const std::optional<Tensor>& ids) {
-  return {view_of<3>(positions).transposed(), view_of<1>(ids.value_or(Tensor()))};
+// The least squared distance whose root is not less than `radius`. Rounding may make that differ
+// from the radius squared, and the distances that knn returns must compare as it promises.
+template <class Real>
+double squared_radius(Real radius) {
+  using Limits = std::numeric_limits<Real>;
+  if (radius == 0) return 0;
+  Real limit = std::max(radius * radius, Limits::min());
+  while (limit > Limits::min() && std::sqrt(limit) >= radius) limit = std::nextafter(limit, Real{});
+  while (std::sqrt(limit) < radius) limit = std::nextafter(limit, Limits::infinity());
+  return limit;
 }
 
 std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,
                                const std::optional<Tensor>& query,
                                const std::optional<Tensor>& batch,
-                               const std::optional<Tensor>& query_batch) {
+                               const std::optional<Tensor>& query_batch,
+                               std::optional<double> radius) {
   const Checks checks("knn", "positions", positions);
   check_positions(checks, positions);
   if (!expect(k.sym_ge(0))) checks.fail_value("k", "not be negative", c10::str(k));
+  if (radius && (*radius < 0 || std::isnan(*radius)))
+    checks.fail_value("radius", "be 0 or more", c10::str(*radius));
   const Tensor& centres = query ? *query : positions;
   checks.floating("query", centres);
   checks.rank("query", centres, "[B, Dp, M]", 3);
@@ -59,8 +55,8 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,
     checks.fail_value("query_batch", "be given if and only if both query and batch are",
                       query_batch ? "a tensor" : "None");
   }
-  check_batch(checks, batch, positions);
-  if (query_batch) check_ids(checks, "query_batch", *query_batch, centres);
+  check_batch(checks, "batch", batch, positions);
+  check_batch(checks, "query_batch", query_batch, centres);
 
   // Stored point by point, which is how the flex operators read them.
   const at::ScalarType real = real_type({positions, centres});
@@ -77,9 +73,14 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,
     } else {
       const Tensor points = positions.to(real);
       const Tensor queries = query ? query->to(real) : Tensor();
-      execute(points.device(), Knn{clouds_of(points, batch), clouds_of(queries, query_batch),
-                                   mutable_view_of<3>(neighbors).transposed(),
-                                   mutable_view_of<3>(distances).transposed()});
+      Knn job{clouds_of(points, batch), clouds_of(queries, query_batch),
+              mutable_view_of<3>(neighbors).transposed(),
+              mutable_view_of<3>(distances).transposed()};
+      if (radius) {
+        job.squared_radius = real == at::kDouble ? squared_radius(*radius)
+                                                 : squared_radius(static_cast<float>(*radius));
+      }
+      execute(points.device(), job);
     }
   }
   if (real == positions.scalar_type()) return {neighbors, distances};
@@ -89,7 +90,7 @@ std::tuple<Tensor, Tensor> knn(const Tensor& positions, c10::SymInt k,
 Tensor spatial_order(const Tensor& positions, const std::optional<Tensor>& batch) {
   const Checks checks("spatial_order", "positions", positions);
   check_positions(checks, positions);
-  check_batch(checks, batch, positions);
+  check_batch(checks, "batch", batch, positions);
   Tensor order = allocate({positions.sym_size(0), positions.sym_size(2)}, at::kLong, positions);
   if (nothing_to_compute(order)) return order;
   checks.fits_int32("positions", order.numel());
@@ -103,7 +104,7 @@ Tensor spatial_order(const Tensor& positions, const std::optional<Tensor>& batch
 TORCH_LIBRARY_FRAGMENT(warpbox, library) {
   define<knn>(library,
               "knn(Tensor positions, SymInt k, Tensor? query=None, Tensor? batch=None, "
-              "Tensor? query_batch=None) -> (Tensor, Tensor)");
+              "Tensor? query_batch=None, float? radius=None) -> (Tensor, Tensor)");
   define<spatial_order>(library, "spatial_order(Tensor positions, Tensor? batch=None) -> Tensor");
 }
 

@@ -16,22 +16,28 @@ struct Query {
   WARPBOX_INLINE Query(const Knn& job, const Tree<Real>& queries, int32_t place)
       : Query(job, queries.points[place], !is_nan(*queries.at(place))) {}
 
-  // Writes the query's k results: itself if it is one of the points, then `nearest(slot)` for each
-  // of `found` slots, then padding.
+  // Writes the query's k results: itself if it is one of the points, then `nearest(rank)` for up
+  // to `found` ranks, then padding.
   template <class Nearest>
   WARPBOX_INLINE void write(const Knn& job, int32_t found, const Nearest& nearest) const {
     const int64_t k = job.neighbors.size[2];
     const int64_t first_point = job.points.ids ? 0 : id * job.points.positions.size[1];
     int32_t* points = job.neighbors.at<int32_t>() + number * k;
     Real* distances = job.distances.at<Real>() + number * k;
-    const int own = own_point >= 0 ? 1 : 0;
-    for (int64_t slot = 0; slot < k; ++slot) {
-      Neighbor<Real, int32_t> neighbor{kInfinity<Real>, kNoPoint};
-      if (finite && slot < own) neighbor = {0, own_point};
-      if (slot >= own && slot - own < found) neighbor = nearest(slot - own);
-      points[slot] =
-          neighbor.point == kNoPoint ? -1 : static_cast<int32_t>(neighbor.point - first_point);
-      distances[slot] = std::sqrt(neighbor.squared_distance);
+    int64_t slot = 0;
+    if (finite && own_point >= 0 && job.squared_radius != 0) {
+      points[slot] = static_cast<int32_t>(own_point - first_point);
+      distances[slot++] = 0;
+    }
+    for (int32_t rank = 0; rank < found; ++rank) {
+      const Neighbor<Real, int32_t> neighbor = nearest(rank);
+      if (!is_point(neighbor.point)) break;
+      points[slot] = static_cast<int32_t>(neighbor.point - first_point);
+      distances[slot++] = std::sqrt(neighbor.squared_distance);
+    }
+    for (; slot < k; ++slot) {
+      points[slot] = -1;
+      distances[slot] = kInfinity<Real>;
     }
   }
 
