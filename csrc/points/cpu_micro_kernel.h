@@ -14,15 +14,14 @@ template <class Real, int kRows, int kVectors>
 struct MicroKernel {
   Vector<Real> sums[kRows][kVectors] = {};
 
-  // Adds the outer product of a column, whose elements are kStride apart, and a row.
-  template <int kStride>
-  WARPBOX_INLINE void add(const Real* column, const Real* row) {
+  // Adds the outer product of a column, whose elements are `stride` apart, and a row.
+  WARPBOX_INLINE void add(const Real* column, int64_t stride, const Real* row) {
     Vector<Real> right[kVectors];
     WARPBOX_UNROLL
     for (int v = 0; v < kVectors; ++v) right[v] = load(row + v * kLanes<Real>);
     WARPBOX_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      const auto left = splat<Vector<Real>>(column[r * kStride]);
+      const auto left = splat<Vector<Real>>(column[r * stride]);
       WARPBOX_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(left, right[v], sums[r][v]);
     }

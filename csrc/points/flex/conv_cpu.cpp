@@ -45,22 +45,23 @@ void weight_gradient(Cpu cpu, const WeightGradient& job) {
   const int64_t padded_channels = round_up(channels, kLanes<Real>);
   const Tiling tiling = tiling_for(cpu, job.moments, columns);
   const MomentTiles<Real> moments(cpu, job.moments, tiling);
-  const PerThread<Real> other(cpu, tiling, kTileRows, columns);
+  const TileReader<Real> other(cpu, tiling, job.other);
   const PerThread<Real> sums(cpu, tiling, moment_count * padded_channels, columns);
   const int64_t stride = sums.stride();
   tiling.for_each([&](const Tile& tile) {
     const Real* gathered = moments.gather(tile);
-    read_matrix(tile.of(job.other), other[tile.thread], stride);
+    Real* copy = nullptr;
     for (int row = 0; row < tile.rows; ++row) {
       // Without sources the moments are 0, but 0 times a NaN in `other` would still be NaN.
       if (moments.lists().has_sources(tile.batch, tile.first + row)) continue;
-      std::memset(other[tile.thread] + row * stride, 0, stride * sizeof(Real));
+      if (copy == nullptr) copy = other.copy(tile);
+      std::memset(copy + row * stride, 0, stride * sizeof(Real));
     }
+    const Real* rows = copy != nullptr ? copy : other.read(tile);
     for_each_vector_group<kMostProductVectors>(
         stride / kLanes<Real>, [&]<int kVectors>(int64_t vector) {
           const int64_t column = vector * kLanes<Real>;
-          add_transposed_product<Real, kVectors>(job.moments, gathered, tile.rows,
-                                                 other[tile.thread] + column,
+          add_transposed_product<Real, kVectors>(job.moments, gathered, tile.rows, rows + column,
                                                  sums[tile.thread] + column, stride);
         });
   });
@@ -94,19 +95,18 @@ void position_gradient(Cpu cpu, const PositionGradient& job) {
 
   const MomentTiles<Real> sums(cpu, job.sums, tiling);
   const PerThread<Real> products(cpu, tiling, kTileRows, dims * stride);
-  const PerThread<Real> other(cpu, tiling, kTileRows, columns);
+  const TileReader<Real> other(cpu, tiling, job.other);
   const Real sign = job.sums.graph.reversed ? 1 : -1;
   tiling.for_each([&](const Tile& tile) {
     const Real* product = products[tile.thread];
     weights.multiply(sums.gather(tile), tile.rows, products[tile.thread], products.stride());
-    read_matrix(tile.of(job.other), other[tile.thread], stride);
+    const Real* rows = other.read(tile);
     for (int row = 0; row < tile.rows; ++row) {
       const bool takes_part = sums.lists().has_sources(tile.batch, tile.first + row);
       for (int64_t axis = 0; axis < job.theta.size[0]; ++axis, product += stride) {
         Vector<Real> dot{};
         for (int64_t column = 0; column < stride; column += kLanes<Real>) {
-          dot = multiply_add(load(product + column),
-                             load(other[tile.thread] + row * stride + column), dot);
+          dot = multiply_add(load(product + column), load(rows + row * stride + column), dot);
         }
         *job.out.at<Real>(tile.batch, tile.first + row, axis) =
             takes_part ? sign * sum_lanes(dot) : 0;

@@ -5,9 +5,12 @@
 // matrices and by bias. An edge then carries a few products instead of all the channels.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
-#include "points/flex/cpu_products.h"
+#include "points/cpu_micro_kernel.h"
+#include "points/flex/cpu_rows.h"
+#include "points/flex/formulas.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {
 
@@ -49,26 +52,32 @@ class Narrowing {
       read_matrix(moment < kAxesPerPass ? job.theta[moment] : job.bias, joined + moment * kColumns,
                   kProducts);
     }
-    const View<2> matrix = dense_view(joined, kRealDType<Real>, channels, kProducts);
-    const PanelWeights<Real> weights(cpu, 1, [&](int /*moment*/) { return matrix; });
 
     const int64_t rows = round_up(sources, kTileRows);
     const MutableView<3> products =
         dense_view(cpu.workspace->allocate<Real>(batches * rows * kProducts), kRealDType<Real>,
                    batches, rows, kProducts);
-    constexpr int kBlockSize = MomentTiles<Real>::kBlockSize;
     const Tiling tiling(cpu, batches, sources, channels * kProducts);
-    const PerThread<Real> blocks(cpu, tiling, ceil_div(channels, kLanes<Real>), kBlockSize);
+    const TileReader<Real> features(cpu, tiling, job.moments.features);
     tiling.for_each([&](const Tile& tile) {
-      const View<2> features = tile.of(job.moments.features);
-      for (int64_t first = 0; first < features.size[1]; first += kLanes<Real>) {
-        read_matrix(features.sliced(1, first, tile_extent(features.size[1], first, kLanes<Real>)),
-                    blocks[tile.thread] + first * kTileRows, kLanes<Real>);
-      }
-      weights.multiply(blocks[tile.thread], tile.rows, products.at<Real>(tile.batch, tile.first),
-                       kProducts);
+      multiply_tile(features.read(tile), features.stride(), job.moments.channels(), joined,
+                    products.at<Real>(tile.batch, tile.first));
     });
     return products;
+  }
+
+  [[gnu::noinline]] static void multiply_tile(const Real* features, int64_t stride,
+                                              int64_t channels, const Real* weights,
+                                              Real* products) {
+    constexpr int kVectors = kProducts / kLanes<Real>;
+    constexpr int kRows = std::min(kVectorRegisters * 3 / 4 / kVectors, 12);
+    static_assert(kTileRows % kRows == 0);
+    for (int64_t row = 0; row < kTileRows; row += kRows) {
+      MicroKernel<Real, kRows, kVectors> product;
+      for (int64_t channel = 0; channel < channels; ++channel)
+        product.add(features + row * stride + channel, stride, weights + channel * kProducts);
+      product.template write<false>(products + row * kProducts, kProducts);
+    }
   }
 
   template <class Position>

@@ -63,7 +63,7 @@ class PanelWeights {
         for (int64_t channel = 0; channel < channels_; channel += kLanes<Real>) {
           const int lanes = tile_extent(channels_, channel, kLanes<Real>);
           for (int lane = 0; lane < lanes; ++lane, weights += kVectors * kLanes<Real>) {
-            product.template add<kLanes<Real>>(block + lane, weights);
+            product.add(block + lane, kLanes<Real>, weights);
           }
           block += MomentTiles<Real>::kBlockSize;
         }
@@ -160,7 +160,7 @@ template <class Real, int kVectors>
       for (int lane = 0; lane < lanes; lane += kRows) {
         MicroKernel<Real, kRows, kVectors> product;
         for (int row = 0; row < rows; ++row) {
-          product.template add<1>(tile + row * kLanes<Real> + lane, other + row * stride);
+          product.add(tile + row * kLanes<Real> + lane, 1, other + row * stride);
         }
         product.template write<true>(sums + lane * stride, stride);
       }

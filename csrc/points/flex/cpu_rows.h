@@ -22,6 +22,32 @@ View<3> with_adjacent_channels(Cpu cpu, const View<3>& view) {
   return copy;
 }
 
+// Gives a tile of a [B, points, C] array as kTileRows rows of whole vectors of Real.
+template <class Real>
+class TileReader {
+ public:
+  TileReader(Cpu cpu, const Tiling& tiling, const View<3>& view)
+      : view_(view), copies_(cpu, tiling, kTileRows, view.size[2]) {}
+
+  int64_t stride() const { return copies_.stride(); }
+
+  // In place if it already has that form.
+  const Real* read(const Tile& tile) const {
+    const bool ready = view_.dtype == kRealDType<Real> && view_.size[2] == stride() &&
+                       view_.stride[1] == stride() && view_.stride[2] == 1;
+    return ready && tile.rows == kTileRows ? view_.at<Real>(tile.batch, tile.first) : copy(tile);
+  }
+
+  Real* copy(const Tile& tile) const {
+    read_matrix(tile.of(view_), copies_[tile.thread], stride());
+    return copies_[tile.thread];
+  }
+
+ private:
+  View<3> view_;
+  PerThread<Real> copies_;
+};
+
 // Like visit_floating, but compiles `visitor` only for the stored types that compute in Real.
 template <class Real, class Visitor>
 void visit_stored(DType dtype, const Visitor& visitor) {

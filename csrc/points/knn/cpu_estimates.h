@@ -66,7 +66,7 @@ class Estimates {
     Block block;
     const Real* panel = panels_ + first * dims_;
     for (int axis = 0; axis < dims_; ++axis, panel += kPoints, factors += kVectors)
-      block.template add<1>(panel, reinterpret_cast<const Real*>(factors));
+      block.add(panel, 1, reinterpret_cast<const Real*>(factors));
     WARPBOX_UNROLL
     for (int point = 0; point < kPoints; ++point) {
       WARPBOX_UNROLL

@@ -46,7 +46,7 @@ class Shortlists {
       }
     }
     // A box takes as long to test as twenty points, and in more dimensions prunes less.
-    const int log_leaf = tree.dims < 64 ? 7 : 9;
+    const int log_leaf = tree.dims < 128 ? 7 : 9;
     walk(max(tree.depth + tree.log_leaf - log_leaf, 0), *this);
   }
 
