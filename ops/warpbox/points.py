@@ -1,13 +1,18 @@
 """Convolution, pooling, neighbour search and sampling for point clouds. See docs/points.md."""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch._subclasses import FakeTensorMode
+from torch.jit import is_scripting
 
 from warpbox._numpy import explains_arrays
 
 __all__ = [
+    "farthest_points",
     "flex_conv",
     "flex_conv_transpose",
     "flex_pool",
@@ -233,6 +238,72 @@ def spatial_order(positions: Tensor, batch: Tensor | None = None) -> Tensor:
 
 
 @explains_arrays
+def farthest_points(
+    positions: Tensor,
+    count: int | None = None,
+    ratio: float | None = None,
+    batch: Tensor | None = None,
+    start: Tensor | None = None,
+) -> Tensor:
+    """Picks well-spread points: each next one is the farthest from all those picked before.
+
+    It is exact. The lowest index wins a tie, no point is picked twice, and points that are not
+    finite come last. In a large cloud a pick visits only its surroundings, as in Han et al.,
+    "QuickFPS" (IEEE TCAD 2023).
+
+    Args:
+        positions: `[B, Dp, N]`, for B clouds of N points in Dp dimensions.
+        count: How many to pick from each cloud. Give either this or `ratio`.
+        ratio: The share of each cloud to pick, rounded up to whole points.
+        batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
+            lie one after another along N, and B is 1. One with under `count` points gives them all.
+        start: The first pick, as an index within its cloud: one for all clouds, or one for each
+            cloud that has points. By default 0.
+
+    Returns:
+        int64 indices along N, in the order picked: `[B, count]`, or with `batch` `[1, total]`,
+        cloud by cloud. With `batch` the call waits for the GPU. There is no gradient.
+
+    Example:
+        >>> positions = torch.tensor([[[0.0, 1.0, 9.0, 4.0]]])  # four points on a line
+        >>> warpbox.farthest_points(positions, 3)
+        tensor([[0, 2, 3]])
+    """
+    if not is_scripting():
+        start = _start_as_tensor(start, positions)
+        _refuse_fraction(count)
+    return _ops.farthest_points(positions, count, ratio, batch, start)
+
+
+def _start_as_tensor(start: Any, positions: Tensor) -> Tensor | None:
+    if start is None or isinstance(start, Tensor):
+        return start
+    if isinstance(start, int):  # Copying it would wait for a GPU.
+        return torch.full((), start, device=positions.device)
+    return torch.as_tensor(start, device=positions.device)
+
+
+def _refuse_fraction(count: Any) -> None:
+    if isinstance(count, (float, np.floating)):
+        raise ValueError(f"warpbox.farthest_points: {_fraction_problem(count)}")
+
+
+def _fraction_problem(count: int) -> str:
+    return f"count must be an integer, but got {count}. For a share, pass ratio={count}"
+
+
+@torch.library.register_torch_dispatch("warpbox::farthest_points", FakeTensorMode)
+def _trace_farthest_points(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """With `batch`, tells compilers that the size depends on the data, as with `nonzero`."""
+    batch = args[3] if len(args) > 3 else kwargs.get("batch")
+    if batch is None:
+        return mode.__torch_dispatch__(op, types, args, kwargs)
+    with mode:
+        total = torch.empty_like(batch).nonzero().shape[0]
+        return batch.new_empty((1, total), dtype=torch.int64)
+
+
+@explains_arrays
 def sample_points(
     distances: Tensor,
     count: int | None = None,
@@ -299,7 +370,7 @@ def _check_sampling(
     elif (count is None) == (ratio is None):
         problem = f"one of count and ratio must be given, but got {count} and {ratio}"
     elif count is not None and _is_floating(count):
-        problem = f"count must be an integer, but got {count}. For a share, pass ratio={count}"
+        problem = _fraction_problem(count)
     elif ratio is not None and not (ratio >= 0 and ratio <= 1):
         problem = f"ratio must lie in [0, 1], but got {ratio}"
     elif count is not None and (count < 0 or (batch is None and count > shape[2])):

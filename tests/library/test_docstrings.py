@@ -11,7 +11,7 @@ import torch
 import warpbox
 from warpbox import gpumat
 
-MODULES = (warpbox, warpbox.nn, warpbox.transforms, gpumat)
+MODULES = (warpbox, warpbox.geometric, warpbox.nn, warpbox.transforms, gpumat)
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in MODULES

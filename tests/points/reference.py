@@ -1,5 +1,8 @@
 """The point-cloud operators in plain PyTorch, one edge at a time."""
 
+import math
+from fractions import Fraction
+
 import torch
 
 
@@ -77,3 +80,29 @@ def knn(positions, k, query=None, batch=None, query_batch=None, radius=None):
     keys = torch.nn.functional.pad(squared.where(allowed, torch.inf), (0, 0, 0, k), value=torch.inf)
     nearest, neighbors = (part[:, :k] for part in keys.sort(dim=1, stable=True))
     return neighbors.where(nearest.isfinite(), -1), nearest.clamp(min=0).sqrt()
+
+
+def farthest_in_cloud(points, count, start):
+    finite = points.isfinite().all(0)
+    nearest = torch.where(finite, torch.inf, -1).to(points.dtype)
+    picks = []
+    for _ in range(count):
+        picks.append(start if not picks and finite[start] else nearest.argmax().item())
+        squared = sum((axis - axis[picks[-1]]).square() for axis in points)
+        nearest = nearest.fmin(squared)
+        nearest[picks[-1]] = -2
+    return picks
+
+
+def farthest_points(positions, count=None, ratio=None, batch=None, start=None):
+    clouds = positions
+    if batch is not None:
+        clouds = [positions[0][:, batch == cloud] for cloud in batch.unique()]
+    starts = [0] * len(clouds) if start is None else start.expand(len(clouds)).tolist()
+    picks, first = [], 0
+    for cloud, own_start in zip(clouds, starts, strict=True):
+        size = cloud.shape[1]
+        quota = math.ceil(size * Fraction(str(ratio))) if count is None else min(count, size)
+        picks += [first + pick for pick in farthest_in_cloud(cloud, quota, own_start)]
+        first += 0 if batch is None else size
+    return torch.tensor(picks, dtype=torch.int64).view(len(positions), len(picks) // len(positions))

@@ -191,6 +191,41 @@ ROWS = [
         ),
     ),
     Row(
+        "farthest_points",
+        "count",
+        lambda n: {"positions": lattice(2, 3, n + 4), "start": torch.randint(4, (2,)), "count": 4},
+        reference.farthest_points,
+        bad=(
+            Bad(lambda _: {"count": 10}, "count must lie in [0, 9], but got 10"),
+            Bad(lambda _: {"count": -1}, "count must not be negative, but got -1"),
+            Bad(lambda _: {"count": None}, "one of count and ratio must be given, but got neither"),
+            Bad(lambda _: {"ratio": 0.5}, "one of count and ratio must be given, but got both"),
+            Bad(lambda a: {"start": a["start"][:1]}, "start must have shape [2], but got [1]"),
+            Bad(
+                lambda a: {"start": a["start"].float()},
+                "start must be int32 or int64, but got float32",
+            ),
+        ),
+    ),
+    Row(
+        "farthest_points",
+        "ratio",
+        lambda n: {"positions": lattice(2, 5, n), "ratio": 0.3},
+        reference.farthest_points,
+        bad=(
+            Bad(lambda _: {"ratio": 25.0}, "ratio must lie in [0, 1], but got 25"),
+            Bad(lambda _: {"ratio": torch.nan}, "ratio must lie in [0, 1], but got nan"),
+        ),
+    ),
+    Row(
+        "farthest_points",
+        "packed",
+        lambda n: {"positions": lattice(1, 2, n), "batch": cloud_ids(n), "ratio": 0.25},
+        reference.farthest_points,
+        sized_by_data=True,
+        bad=(Bad(lambda a: {"batch": a["batch"][1:]}, "batch must have shape [5], but got [4]"),),
+    ),
+    Row(
         "spatial_order",
         "line",
         lambda n: {"positions": on_a_line(2, 3, n)},

@@ -76,3 +76,17 @@ def _knn(
         for part in knn(positions=positions, query=query, batch=batch, query_batch=query_batch)
     )
     return (neighbors - (sample * points).int()[..., None, None]).clamp(min=-1), distances
+
+
+@rule("farthest_points")
+def _farthest_points(
+    positions: Tensor, batch: Tensor | None, start: Tensor | None, **options: Any
+) -> Any:
+    if batch is not None:
+        raise RuntimeError(
+            "warpbox.farthest_points: under vmap, batch must be None, "
+            "because the result's size depends on it"
+        )
+    if start is not None and start.dim() == 1:
+        start = start[:, None].expand(positions.shape[:2])
+    return folded(ops.farthest_points, positions=positions, start=start, **options)
