@@ -7,19 +7,21 @@ import torch
 from torch import Tensor, nn
 
 import warpbox
+from warpbox import geometric
 from warpbox.nn import FlexConv, FlexConvTranspose, FlexPool
 
 K = 12
 UP_K = 4
 WIDTHS = (16, 24, 32, 32, 32)
-THINNING = 4
+KEPT_SHARE = 0.25
+SAMPLINGS = ("density", "farthest")
 
 
 @dataclass(frozen=True)
 class Graph:
     """Neighbour lists with their inverse, which all the layers on them share."""
 
-    neighbors: Tensor  # [B, K, M]
+    neighbors: Tensor  # [1, K, M]
     inverse: Tensor
 
     @staticmethod
@@ -29,21 +31,32 @@ class Graph:
 
 @dataclass(frozen=True)
 class Level:
-    positions: Tensor  # [B, 3, N]
+    positions: Tensor  # [1, 3, N]: clouds of any sizes, packed one after another
+    batch: Tensor  # [N], each point's cloud
     graph: Graph  # with every point as a centre
     pooling: Graph  # with only the centres that make the next level
 
 
-def pyramid(positions: Tensor) -> list[Level]:
-    """Sub-sampling keeps the points' order, so a `spatial_order` serves every level."""
+def pyramid(clouds: list[Tensor], sampling: str) -> list[Level]:
+    """Each cloud is `[3, points]`.
+
+    Sub-sampling keeps the points' order, so a `spatial_order` serves every level.
+    """
+    positions = torch.cat(clouds, 1)[None]
+    batch = torch.repeat_interleave(torch.tensor([cloud.shape[1] for cloud in clouds]))
+    batch = batch.to(positions.device)
     levels = []
     for _ in WIDTHS:
-        count = positions.shape[2]
-        neighbors, distances = warpbox.knn(positions, K)
-        kept = warpbox.sample_points(distances, -(-count // THINNING))[:, None]
-        pooled = neighbors.take_along_dim(kept, 2)
-        levels.append(Level(positions, Graph.of(neighbors, count), Graph.of(pooled, count)))
-        positions = positions.take_along_dim(kept, 2)
+        neighbors, distances = warpbox.knn(positions, K, batch=batch)
+        if sampling == "farthest":
+            kept = geometric.fps(positions[0].T, batch, KEPT_SHARE).sort()[0]
+        else:
+            kept = warpbox.sample_points(distances, batch=batch, ratio=KEPT_SHARE)[0]
+        graph, pooling = (
+            Graph.of(lists, len(batch)) for lists in (neighbors, neighbors[..., kept])
+        )
+        levels.append(Level(positions, batch, graph, pooling))
+        positions, batch = positions[..., kept], batch[kept]
     return levels
 
 
@@ -87,7 +100,7 @@ class UpSampling(nn.Module):
         scattered = self.scatter(
             features, fine.positions, fine.pooling.neighbors, coarse.positions, fine.pooling.inverse
         )
-        nearest, _ = warpbox.knn(coarse.positions, UP_K, query=fine.positions)
+        nearest, _ = warpbox.knn(coarse.positions, UP_K, fine.positions, coarse.batch, fine.batch)
         gathered = self.gather(features, coarse.positions, nearest, query=fine.positions)
         return self.activation(scattered + gathered)
 

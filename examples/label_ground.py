@@ -16,17 +16,17 @@ from tqdm import trange
 
 import warpbox
 from examples import lidar
-from examples.flex_unet import FlexUNet, K, pyramid
+from examples.flex_unet import SAMPLINGS, FlexUNet, K, pyramid
 
-CROPS, CROP_POINTS = 3, 6000
+CROPS, LEAST_POINTS, MOST_POINTS = 3, 4000, 8000
 
 
-def random_crops(scenes: list[lidar.Scene]) -> tuple[Tensor, Tensor]:
-    """Round patches, turned, mirrored, scaled and tilted at random: `[B, 3, N]` and `[B, N]`."""
-    count = min(CROP_POINTS, *(len(scene.ground) for scene in scenes))
+def random_crops(scenes: list[lidar.Scene]) -> tuple[list[Tensor], Tensor]:
+    """Round patches of random sizes, turned, mirrored, scaled and tilted, and all their labels."""
     positions, labels = [], []
     for index in torch.randint(len(scenes), (CROPS,)).tolist():
         scene = scenes[index]
+        count = min(int(torch.randint(LEAST_POINTS, MOST_POINTS, ())), len(scene.ground))
         offsets = scene.positions - scene.positions[:, torch.randint(len(scene.ground), (1,))]
         chosen = offsets[:2].square().sum(0).topk(count, largest=False, sorted=False)[1]
         chosen = chosen[warpbox.spatial_order(offsets[None, :, chosen])[0]]
@@ -35,17 +35,23 @@ def random_crops(scenes: list[lidar.Scene]) -> tuple[Tensor, Tensor]:
         change[2, :2] = 0.15 * torch.randn(2)
         positions.append(change @ offsets[:, chosen])
         labels.append(scene.ground[chosen])
-    return torch.stack(positions), torch.stack(labels).float()
+    return positions, torch.cat(labels).float()
 
 
 def train(
-    model: nn.Module, scenes: list[lidar.Scene], steps: int, device: torch.device, show: bool
+    model: nn.Module,
+    scenes: list[lidar.Scene],
+    steps: int,
+    sampling: str,
+    device: torch.device,
+    show: bool,
 ) -> None:
     optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.006, total_steps=steps)
     for _ in (progress := trange(steps, desc="training", disable=None if show else True)):
-        positions, labels = (tensor.to(device) for tensor in random_crops(scenes))
-        loss = nn.functional.binary_cross_entropy_with_logits(model(pyramid(positions)), labels)
+        crops, labels = random_crops(scenes)
+        logits = model(pyramid([crop.to(device) for crop in crops], sampling))[0]
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, labels.to(device))
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1)
@@ -55,13 +61,14 @@ def train(
 
 
 @torch.no_grad()
-def predict(model: nn.Module, scene: lidar.Scene, device: torch.device) -> Tensor:
+def predict(model: nn.Module, scene: lidar.Scene, sampling: str, device: torch.device) -> Tensor:
     """Averages over a few pyramids, since sub-sampling is random."""
-    return model(pyramid(scene.positions.to(device).expand(4, -1, -1))).mean(0).cpu() > 0
+    logits = model(pyramid([scene.positions.to(device)] * 4, sampling))
+    return logits.view(4, -1).mean(0).cpu() > 0
 
 
-def share_missed_by_transpose(scene: lidar.Scene) -> float:
-    level = pyramid(scene.positions[None])[0]
+def share_missed_by_transpose(scene: lidar.Scene, sampling: str) -> float:
+    level = pyramid([scene.positions], sampling)[0]
     return 1 - len(level.pooling.neighbors.unique()) / len(scene.ground)
 
 
@@ -86,6 +93,9 @@ def main() -> None:
     )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--steps", type=int, help="default: 1500, or 200 on generated scenes")
+    parser.add_argument(
+        "--sampling", choices=SAMPLINGS, default="farthest", help="how each level is thinned"
+    )
     parser.add_argument("--picture", type=Path, default="out/label_ground.png")
     options = parser.parse_args()
 
@@ -103,7 +113,8 @@ def main() -> None:
 
     began = time.perf_counter()
     trained = nn.parallel.DistributedDataParallel(model) if distributed.is_initialized() else model
-    train(trained, training, options.steps or (1500 if options.data else 200), device, rank == 0)
+    steps = options.steps or (1500 if options.data else 200)
+    train(trained, training, steps, options.sampling, device, rank == 0)
     if distributed.is_initialized():
         distributed.destroy_process_group()
     if rank != 0:
@@ -112,14 +123,14 @@ def main() -> None:
     size = sum(parameter.numel() for parameter in model.parameters())
     print(f"Trained {size:,} parameters on {len(training)} scenes in {seconds:.0f} s")
 
-    predictions = [predict(model, scene, device) for scene in held_out]
+    predictions = [predict(model, scene, options.sampling, device) for scene in held_out]
     right = [
         predicted == scene.ground for scene, predicted in zip(held_out, predictions, strict=True)
     ]
     names = [scene.name for scene in held_out]
     for name, marks in zip([*names, "all held out"], [*right, torch.cat(right)], strict=True):
         print(f"{name:>14}: {marks.float().mean():.2%} of {len(marks):,} points right")
-    missed = share_missed_by_transpose(held_out[0])
+    missed = share_missed_by_transpose(held_out[0], options.sampling)
     print(f"Transposed up-sampling alone would miss {missed:.0%} of the points.")
     save_picture(options.picture, held_out, predictions)
     print(f"Saved {options.picture}")

@@ -42,8 +42,9 @@ def test_fit_oriented_boxes(run, tmp_path):
     assert (tmp_path / "out/fit_boxes.png").exists()
 
 
-def test_label_ground(run):
-    report = run("label_ground", "--steps", "40", "--device", "cpu")
+@pytest.mark.parametrize("sampling", ["density", "farthest"])
+def test_label_ground(run, sampling):
+    report = run("label_ground", "--steps", "40", "--sampling", sampling, "--device", "cpu")
     assert float(re.search(r"all held out: (\S+)%", report)[1]) > 85
 
 

@@ -4,23 +4,16 @@ import pytest
 import torch
 from torch import distributed
 
-from examples.flex_unet import FlexUNet, Graph, Level, pyramid
+from examples.flex_unet import FlexUNet, pyramid
 from tests.support import assert_near
 
 
 def gradients(share, wrap=lambda model: model):
     torch.manual_seed(0)
     model = FlexUNet(radius=0.2).double()
-    levels = pyramid(torch.rand(2, 3, 300, dtype=torch.float64))
-
-    def part(graph):
-        return Graph(graph.neighbors[share], graph.inverse[share])
-
-    own = [
-        Level(level.positions[share], part(level.graph), part(level.pooling)) for level in levels
-    ]
+    pyramids = [pyramid(list(torch.rand(2, 3, 150).double()), "farthest") for _ in range(2)]
     wrapped = wrap(model)
-    wrapped(own).square().mean().backward()
+    torch.cat([wrapped(levels) for levels in pyramids[share]]).square().mean().backward()
     return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
 
 
