@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensorMode
-from torch.jit import is_scripting
+from torch.jit import is_scripting  # type: ignore[attr-defined]
 
 from warpbox._numpy import explains_arrays
 
@@ -285,14 +285,13 @@ def _start_as_tensor(start: Any, positions: Tensor) -> Tensor | None:
 
 def _refuse_fraction(count: Any) -> None:
     if isinstance(count, (float, np.floating)):
-        raise ValueError(f"warpbox.farthest_points: {_fraction_problem(count)}")
+        raise ValueError(f"warpbox.farthest_points: {_fraction_problem(str(count))}")
 
 
-def _fraction_problem(count: int) -> str:
+def _fraction_problem(count: str) -> str:
     return f"count must be an integer, but got {count}. For a share, pass ratio={count}"
 
 
-@torch.library.register_torch_dispatch("warpbox::farthest_points", FakeTensorMode)
 def _trace_farthest_points(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
     """With `batch`, tells compilers that the size depends on the data, as with `nonzero`."""
     batch = args[3] if len(args) > 3 else kwargs.get("batch")
@@ -301,6 +300,11 @@ def _trace_farthest_points(mode: Any, op: Any, types: Any, args: Any, kwargs: An
     with mode:
         total = torch.empty_like(batch).nonzero().shape[0]
         return batch.new_empty((1, total), dtype=torch.int64)
+
+
+torch.library.register_torch_dispatch(
+    "warpbox::farthest_points", FakeTensorMode, _trace_farthest_points
+)
 
 
 @explains_arrays
@@ -370,7 +374,7 @@ def _check_sampling(
     elif (count is None) == (ratio is None):
         problem = f"one of count and ratio must be given, but got {count} and {ratio}"
     elif count is not None and _is_floating(count):
-        problem = _fraction_problem(count)
+        problem = _fraction_problem(str(count))
     elif ratio is not None and not (ratio >= 0 and ratio <= 1):
         problem = f"ratio must lie in [0, 1], but got {ratio}"
     elif count is not None and (count < 0 or (batch is None and count > shape[2])):
