@@ -7,6 +7,7 @@
 
 #include "core/tiles.h"
 #include "points/cpu_micro_kernel.h"
+#include "points/flex/cpu_groups.h"
 #include "points/flex/cpu_moments.h"
 
 namespace warpbox::inline WARPBOX_ISA_NAMESPACE {

@@ -79,16 +79,15 @@ class RowReader {
 
   // Software prefetching. A list's rows lie far apart in memory, where the hardware cannot predict
   // them, so ask now for those of a target that comes a little later.
-  WARPBOX_INLINE void prefetch_after(const SourceLists& lists, int64_t batch,
-                                     int64_t target) const {
+  WARPBOX_INLINE void prefetch_after(const SourceLists& lists, int64_t batch, int64_t target,
+                                     int64_t channels = int64_t{kVectors} * kLanes<Real>) const {
     constexpr int kTargetsAhead = 2;
     constexpr int kPerCacheLine = 64 / sizeof(Stored);
     if (!beyond_cache_ || target + kTargetsAhead >= lists.graph.targets()) return;
     const Indices list = lists.of(batch, target + kTargetsAhead);
     for (int64_t k = 0; k < list.size; ++k) {
       const Stored* row = address(max<int64_t>(list[k], 0), 0);
-      WARPBOX_UNROLL
-      for (int channel = 0; channel < kVectors * kLanes<Real>; channel += kPerCacheLine) {
+      for (int64_t channel = 0; channel < channels; channel += kPerCacheLine) {
         __builtin_prefetch(row + channel);
       }
     }
