@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/cpu/simd.h"
+#include "core/cpu/workers.h"
 #include "points/farthest/box_tree.h"
 
 namespace warpbox {
@@ -84,13 +85,9 @@ void sample_clouds(Cpu cpu, const FarthestPoints& job) {
   const BoxForest<Lanes> forest(cpu, job, Rows::dims_of(job), kLeastTreePoints, kLeastTreePicks);
   auto* memory =
       cpu.workspace->allocate<typename Lanes::Field>(Rows::field_count(job, points, job.clouds));
-  // Clouds differ in size, so a free thread takes the next (dynamic scheduling).
-  constexpr int64_t kPairsPerThread = 32768;
-  const int64_t threads = min(job.clouds, points * job.largest.quota() / kPairsPerThread + 1);
-  int64_t next = 0;
-  cpu.parallel_for(threads, 1, [&](int64_t /*begin*/, int64_t /*end*/) {
-    for (int64_t cloud; (cloud = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED)) < job.clouds;)
-      sample_cloud<Lanes, kDims>(job, forest, memory, cloud);
+  const int64_t work = int64_t{job.largest.size()} * job.largest.quota();
+  share_out(cpu, job.clouds, work, [&] {
+    return [&](int64_t cloud) { sample_cloud<Lanes, kDims>(job, forest, memory, cloud); };
   });
 }
 

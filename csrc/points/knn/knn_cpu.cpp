@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/cpu/simd.h"
+#include "core/cpu/workers.h"
 #include "core/tiles.h"
 #include "points/knn/cpu_build.h"
 #include "points/knn/cpu_packets.h"
@@ -38,29 +39,20 @@ template <class Lanes, class Best, int kDims, class Real>
 }
 
 // Calls `body(first, slots, vectors)` for each group of `group` queries, with that much of its
-// thread's scratch memory. Some queries cost more than others, so a free thread takes the next few
-// groups (dynamic scheduling).
+// thread's scratch memory. Some queries cost more than others, so a free thread takes the next few.
 template <class Item, class V, class Real, class Body>
 void for_each_group(Cpu cpu, const Tree<Real>& queries, int group, int64_t slot_count,
                     int64_t vector_count, const Body& body) {
   constexpr int kNumbersPerTurn = 256 * kUsualDims;
   const int64_t per_turn = round_up(ceil_div(kNumbersPerTurn, queries.dims), group);
-  const int64_t turns = ceil_div<int64_t>(queries.count, per_turn);
-  const int64_t threads = min<int64_t>(cpu.threads(), turns);
-  // The padding keeps threads off each other's cache lines (false sharing).
-  slot_count += 8;
-  vector_count += 16;
-  auto* slots = cpu.workspace->allocate<Item>(threads * slot_count);
-  auto* vectors = cpu.workspace->allocate<V>(threads * vector_count);
-  int64_t next_turn = 0;
-  cpu.parallel_for(threads, 1, [&](int64_t thread, int64_t /*end*/) {
-    for (int64_t turn; (turn = __atomic_fetch_add(&next_turn, 1, __ATOMIC_RELAXED)) < turns;) {
+  constexpr int kWorkPerQuery = 256;
+  share_out(cpu, ceil_div<int64_t>(queries.count, per_turn), per_turn * kWorkPerQuery, [&] {
+    return [&, slots = cpu.workspace->allocate<Item>(slot_count),
+            vectors = cpu.workspace->allocate<V>(vector_count)](int64_t turn) {
       const int64_t end = min<int64_t>((turn + 1) * per_turn, queries.count);
-      for (int64_t first = turn * per_turn; first < end; first += group) {
-        body(static_cast<int32_t>(first), slots + thread * slot_count,
-             vectors + thread * vector_count);
-      }
-    }
+      for (int64_t first = turn * per_turn; first < end; first += group)
+        body(static_cast<int32_t>(first), slots, vectors);
+    };
   });
 }
 
