@@ -258,7 +258,7 @@ def farthest_points(
         batch: `[N]`, each point's cloud id, in ascending order. With it, clouds of different sizes
             lie one after another along N, and B is 1. One with under `count` points gives them all.
         start: The first pick, as an index within its cloud: one for all clouds, or one for each
-            cloud that has points. By default 0.
+            cloud that has points. A tensor, a list or an integer; by default 0.
 
     Returns:
         int64 indices along N, in the order picked: `[B, count]`, or with `batch` `[1, total]`,
@@ -275,12 +275,12 @@ def farthest_points(
     return _ops.farthest_points(positions, count, ratio, batch, start)
 
 
-def _start_as_tensor(start: Any, positions: Tensor) -> Tensor | None:
-    if start is None or isinstance(start, Tensor):
-        return start
-    if isinstance(start, int):  # Copying it would wait for a GPU.
-        return torch.full((), start, device=positions.device)
-    return torch.as_tensor(start, device=positions.device)
+def _start_as_tensor(start: Any, positions: Tensor) -> Any:
+    if isinstance(start, (int, np.integer)):  # Copying it would wait for a GPU.
+        return torch.full((), int(start), device=positions.device)
+    if isinstance(start, (list, tuple)):
+        return torch.tensor(start, device=positions.device)
+    return start
 
 
 def _refuse_fraction(count: Any) -> None:

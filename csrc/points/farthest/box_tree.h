@@ -94,7 +94,7 @@ class BoxTree {
   WARPBOX_INLINE void build(int level, int32_t row) const {
     const V far = splat<V>(kInfinity<ScalarOf<V>>);
     Field* fields = at(level, row);
-    auto children = Contender<Lanes>::none();
+    auto children = RankedPoint<Lanes>::none();
     for (int field = 0; field < 2 * points_.dims(); ++field)
       Lanes::own(fields[kAxisFields + field]) = field % 2 == 0 ? far : -far;
 
@@ -105,9 +105,9 @@ class BoxTree {
       const auto part_at = [&](int32_t part) {
         return level == 0 ? points_[part] : at(level - 1, part);
       };
-      auto best = Contender<Lanes>::none();
+      auto best = RankedPoint<Lanes>::none();
       for (int32_t part = parts.begin; part < parts.end; ++part)
-        best.offer(Contender<Lanes>::read(part_at(part)));
+        best.offer(RankedPoint<Lanes>::read(part_at(part)));
       children.set_lane(lane, best.best());
       // The least of some numbers is minus the greatest of their opposites.
       for (int field = 0; field < 2 * points_.dims(); ++field) {
@@ -129,10 +129,10 @@ class BoxTree {
   // Lowers the priorities under a row, and returns the best point there. `descend(row)` must do the
   // same for a row of the level below.
   template <class Descend>
-  WARPBOX_INLINE Contender<Lanes> update(const LastPick<Lanes, kDims>& pick, int level, int32_t row,
-                                         const Descend& descend) const {
+  WARPBOX_INLINE RankedPoint<Lanes> update(const LastPick<Lanes, kDims>& pick, int level,
+                                           int32_t row, const Descend& descend) const {
     Field* fields = at(level, row);
-    auto children = Contender<Lanes>::read(fields);
+    auto children = RankedPoint<Lanes>::read(fields);
     const V squared = sum_of_squares<kDims>(points_.dims(), [&](int axis) {
       Field* bounds = fields + kAxisFields + 2 * int64_t{axis};
       return gap_to_range(pick[axis], Lanes::own(bounds[0]), Lanes::own(bounds[1]));

@@ -48,9 +48,9 @@ struct RowLanes {
 };
 
 template <class Lanes, int kDims>
-[[gnu::noinline]] Contender<Lanes> update(const BoxTree<Lanes, kDims>& tree,
-                                          const LastPick<Lanes, kDims>& pick, int level,
-                                          int32_t row) {
+[[gnu::noinline]] RankedPoint<Lanes> update(const BoxTree<Lanes, kDims>& tree,
+                                            const LastPick<Lanes, kDims>& pick, int level,
+                                            int32_t row) {
   return tree.update(pick, level, row,
                      [&](int32_t below) { return update(tree, pick, level - 1, below); });
 }

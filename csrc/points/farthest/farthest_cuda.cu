@@ -48,9 +48,9 @@ struct RowLanes {
 
 // The recursion is unrolled at compile time, so that it needs no stack.
 template <int kLevels, class Lanes, int kDims>
-__device__ __forceinline__ Contender<Lanes> update(const BoxTree<Lanes, kDims>& tree,
-                                                   const LastPick<Lanes, kDims>& pick, int level,
-                                                   int32_t row) {
+__device__ __forceinline__ RankedPoint<Lanes> update(const BoxTree<Lanes, kDims>& tree,
+                                                     const LastPick<Lanes, kDims>& pick, int level,
+                                                     int32_t row) {
   if constexpr (kLevels > 0) {
     return tree.update(pick, level, row, [&](int32_t below) WARPBOX_INLINE_LAMBDA {
       return update<kLevels - 1>(tree, pick, level - 1, below);
@@ -63,12 +63,12 @@ __device__ __forceinline__ Contender<Lanes> update(const BoxTree<Lanes, kDims>& 
 // between two sets of slots (double buffering), so each needs only one barrier.
 template <class Lanes>
 struct Exchange {
-  Contender<Lanes> slots[2][kWarps];
+  RankedPoint<Lanes> slots[2][kWarps];
 
-  __device__ __forceinline__ Contender<Lanes> best(const Contender<Lanes>& offer, int turn) {
+  __device__ __forceinline__ RankedPoint<Lanes> best(const RankedPoint<Lanes>& offer, int turn) {
     if (Lanes::numbers() == 0) slots[turn][thread_in_block() / kWarpSize] = offer;
     __syncthreads();
-    Contender<Lanes> found = slots[turn][0];
+    RankedPoint<Lanes> found = slots[turn][0];
     WARPBOX_UNROLL
     for (int warp = 1; warp < kWarps; ++warp) found.offer(slots[turn][warp]);
     return found;

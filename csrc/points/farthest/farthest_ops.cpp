@@ -32,7 +32,7 @@ class Quota {
     if (count_) return *count_;
     if (const std::optional<int64_t> known = points.maybe_as_int())
       return static_cast<int64_t>(std::ceil(static_cast<double>(*known) * share_));
-    return c10::SymInt((c10::SymFloat(points) * share_).toSymNodeImpl()->ceil());
+    return {(c10::SymFloat(points) * share_).toSymNodeImpl()->ceil()};
   }
 
  private:
@@ -103,7 +103,6 @@ Tensor sample_packed(const Checks& checks, const Tensor& positions, const Quota&
   return picks;
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the dispatcher passes it by value
 Tensor farthest_points(const Tensor& positions, std::optional<c10::SymInt> count,
                        std::optional<double> ratio, const std::optional<Tensor>& batch,
                        const std::optional<Tensor>& start) {

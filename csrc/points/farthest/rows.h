@@ -29,16 +29,18 @@ constexpr int kPickedPriority = -2;
 enum PointField : uint8_t { kPriorityField, kNumberField, kAxisFields };
 
 template <class Lanes>
-struct Contender {
+struct RankedPoint {
   using V = typename Lanes::V;
   using I = typename Lanes::I;
 
   V priority;
   I number;
 
-  WARPBOX_INLINE static Contender none() { return {splat<V>(kPickedPriority), splat<I>(kNoPoint)}; }
+  WARPBOX_INLINE static RankedPoint none() {
+    return {splat<V>(kPickedPriority), splat<I>(kNoPoint)};
+  }
 
-  WARPBOX_INLINE static Contender read(typename Lanes::Field* row) {
+  WARPBOX_INLINE static RankedPoint read(typename Lanes::Field* row) {
     return {Lanes::own(row[kPriorityField]), __builtin_bit_cast(I, Lanes::own(row[kNumberField]))};
   }
   WARPBOX_INLINE void write(typename Lanes::Field* row) const {
@@ -46,14 +48,14 @@ struct Contender {
     Lanes::own(row[kNumberField]) = __builtin_bit_cast(V, number);
   }
 
-  WARPBOX_INLINE void set_lane(int lane, const Contender& other) {
+  WARPBOX_INLINE void set_lane(int lane, const RankedPoint& other) {
     const auto chosen = Lanes::numbers() == lane;
     priority = chosen ? other.priority : priority;
     number = chosen ? other.number : number;
   }
 
   // Keeps the better in each lane. The lower number wins a tie.
-  WARPBOX_INLINE void offer(const Contender& other) {
+  WARPBOX_INLINE void offer(const RankedPoint& other) {
     const auto better =
         (other.priority > priority) | ((other.priority == priority) & (other.number < number));
     priority = better ? other.priority : priority;
@@ -61,7 +63,7 @@ struct Contender {
   }
 
   // The best of the lanes, in all of them.
-  WARPBOX_INLINE Contender best() const {
+  WARPBOX_INLINE RankedPoint best() const {
     const V highest = Lanes::greatest(priority);
     return {highest, Lanes::least(priority == highest ? number : splat<I>(kNoPoint))};
   }
@@ -151,12 +153,12 @@ class PointRows {
   }
 
   // Lowers the priorities in every `step`th of some rows, and returns the best point in those.
-  WARPBOX_INLINE Contender<Lanes> update(const LastPick<Lanes, kDims>& pick, Span rows,
-                                         int step) const {
+  WARPBOX_INLINE RankedPoint<Lanes> update(const LastPick<Lanes, kDims>& pick, Span rows,
+                                           int step) const {
     V highest = splat<V>(kPickedPriority);
     for (int32_t row = rows.begin; row < rows.end; row += step) {
       Field* fields = (*this)[row];
-      const auto [before, number] = Contender<Lanes>::read(fields);
+      const auto [before, number] = RankedPoint<Lanes>::read(fields);
       const V squared = sum_of_squares<kDims>(
           dims(), [&](int axis) { return Lanes::own(fields[kAxisFields + axis]) - pick[axis]; });
       // A NaN changes nothing.
@@ -168,7 +170,7 @@ class PointRows {
     highest = Lanes::greatest(highest);
     I lowest = splat<I>(kNoPoint);
     for (int32_t row = rows.begin; row < rows.end; row += step) {
-      const auto [priority, number] = Contender<Lanes>::read((*this)[row]);
+      const auto [priority, number] = RankedPoint<Lanes>::read((*this)[row]);
       lowest = min(lowest, priority == highest ? number : splat<I>(kNoPoint));
     }
     return {highest, Lanes::least(lowest)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "core/cpu/matrix_copy.h"
 #include "core/cpu/simd.h"
@@ -166,7 +167,7 @@ class TreeBuilder {
   // type T: single axes, or vectors of them.
   template <class T, int kParts>
   void bound(int32_t node, Span span) const {
-    constexpr int kAxes = sizeof(T) / sizeof(Real);
+    constexpr int kAxes = std::is_same_v<T, Real> ? 1 : kLanes<Real>;
     int32_t least = kNoPoint;
     for (int first = 0; first < tree_.dims; first += kParts * kAxes) {
       const int axes = tile_extent(tree_.dims, first, kParts * kAxes);
