@@ -88,7 +88,7 @@ class BoxTree {
 
   // The level that has only one row.
   WARPBOX_INLINE int top() const { return top_; }
-  WARPBOX_INLINE Span rows(int level) const { return nodes(level + 1); }
+  WARPBOX_INLINE IndexSpan rows(int level) const { return nodes(level + 1); }
 
   // Fills a row from the level below, or from the points.
   WARPBOX_INLINE void build(int level, int32_t row) const {
@@ -101,7 +101,7 @@ class BoxTree {
     const int32_t end = min(nodes(level).end, (row + 1) << kLogLanes);
     for (int32_t node = max(nodes(level).begin, row << kLogLanes); node < end; ++node) {
       const int lane = node % Lanes::kCount;
-      const Span parts = level == 0 ? rows_of_leaf(node) : Span{node, node + 1};
+      const IndexSpan parts = level == 0 ? rows_of_leaf(node) : IndexSpan{node, node + 1};
       const auto part_at = [&](int32_t part) {
         return level == 0 ? points_[part] : at(level - 1, part);
       };
@@ -151,12 +151,12 @@ class BoxTree {
   }
 
  private:
-  WARPBOX_INLINE Span nodes(int level) const {
+  WARPBOX_INLINE IndexSpan nodes(int level) const {
     const int shift = min(kLogLeafRows + level * kLogLanes, 31);
     return {points_.rows().begin >> shift, ((points_.rows().end - 1) >> shift) + 1};
   }
 
-  WARPBOX_INLINE Span rows_of_leaf(int32_t leaf) const {
+  WARPBOX_INLINE IndexSpan rows_of_leaf(int32_t leaf) const {
     return {max(leaf << kLogLeafRows, points_.rows().begin),
             min((leaf + 1) << kLogLeafRows, points_.rows().end)};
   }

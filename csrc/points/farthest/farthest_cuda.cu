@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
                     memory != nullptr ? memory + Rows::offset(job, cloud)
                                       : reinterpret_cast<typename Lanes::Field*>(exchange + 1));
   const int warp = thread_in_block() / kWarpSize;
-  const Span own_rows{points.rows().begin + warp, points.rows().end};
+  const IndexSpan own_rows{points.rows().begin + warp, points.rows().end};
   for (int32_t row = own_rows.begin; row < own_rows.end; row += kWarps)
     points.load(job.points, forest.order(), row);
   const bool writes = thread_in_block() == 0;

@@ -9,8 +9,8 @@ namespace warpbox {
 
 // One cloud's part of a job.
 struct CloudTask {
-  Span points;
-  Span picks;  // its part of the result
+  IndexSpan points;
+  IndexSpan picks;  // its part of the result
 
   WARPBOX_INLINE int32_t size() const { return points.end - points.begin; }
   WARPBOX_INLINE int32_t quota() const { return picks.end - picks.begin; }

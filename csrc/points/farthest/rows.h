@@ -117,14 +117,14 @@ class PointRows {
     return field_count(job, job.task(cloud).points.begin, cloud - 1);
   }
 
-  WARPBOX_INLINE PointRows(const FarthestPoints& job, Span places, Field* memory)
+  WARPBOX_INLINE PointRows(const FarthestPoints& job, IndexSpan places, Field* memory)
       : memory_(memory),
         dims_(dims_of(job)),
         places_(places),
         rows_{places.begin / Lanes::kCount, (places.end - 1) / Lanes::kCount + 1} {}
 
   WARPBOX_INLINE int dims() const { return kDims > 0 ? kDims : dims_; }
-  WARPBOX_INLINE Span rows() const { return rows_; }
+  WARPBOX_INLINE IndexSpan rows() const { return rows_; }
   WARPBOX_INLINE Field* operator[](int32_t row) const {
     return memory_ + int64_t{row - rows_.begin} * (kAxisFields + dims());
   }
@@ -153,7 +153,7 @@ class PointRows {
   }
 
   // Lowers the priorities in every `step`th of some rows, and returns the best point in those.
-  WARPBOX_INLINE RankedPoint<Lanes> update(const LastPick<Lanes, kDims>& pick, Span rows,
+  WARPBOX_INLINE RankedPoint<Lanes> update(const LastPick<Lanes, kDims>& pick, IndexSpan rows,
                                            int step) const {
     V highest = splat<V>(kPickedPriority);
     for (int32_t row = rows.begin; row < rows.end; row += step) {
@@ -179,14 +179,14 @@ class PointRows {
  private:
   Field* memory_;
   int dims_;
-  Span places_;
-  Span rows_;
+  IndexSpan places_;
+  IndexSpan rows_;
 };
 
 // The number of a cloud's first pick. A start that is not finite gives way to the first point that
 // is.
 template <class Real>
-WARPBOX_INLINE int32_t first_pick(const FarthestPoints& job, int64_t cloud, Span points) {
+WARPBOX_INLINE int32_t first_pick(const FarthestPoints& job, int64_t cloud, IndexSpan points) {
   int32_t number = points.begin;
   if (job.starts) number += static_cast<int32_t>(indices_of(job.starts)[cloud]);
   for (int32_t next = points.begin;

@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kThreads, kLeastResidentBlocks)
     const auto number = static_cast<int32_t>(min(turn, count - 1));
     const InputPoint<Real> position(queries, number);
     const Query<Real> query(job, number, !is_nan(position.nan_unless_finite()));
-    Span cloud = query.finite && size > 0 ? cloud_span(job.points, query.id) : Span{0, 0};
+    IndexSpan cloud = query.finite && size > 0 ? cloud_span(job.points, query.id) : IndexSpan{0, 0};
     // Below, a cloud is known by its end, which an empty one would share with the one before it.
     if (cloud.begin == cloud.end) cloud = {0, 0};
 

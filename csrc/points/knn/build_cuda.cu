@@ -83,7 +83,7 @@ WARPBOX_KERNEL bound_kernel(const Tree<Real> tree, int level) {
 // (stratified sampling). A hash chooses it, so that a period in the input does no harm.
 template <class Real>
 WARPBOX_KERNEL sample_kernel(const Tree<Real> tree, int level, Splitter<Real>* splitters) {
-  const Span span = tree.span((1 << level) + static_cast<int32_t>(blockIdx.x), level);
+  const IndexSpan span = tree.span((1 << level) + static_cast<int32_t>(blockIdx.x), level);
   const auto place_of = [span](int item) {
     constexpr uint32_t kGoldenRatio = 0x9E3779B9U;
     const uint32_t hash = static_cast<uint32_t>(item * item) * kGoldenRatio;

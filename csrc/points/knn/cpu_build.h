@@ -98,7 +98,7 @@ class TreeBuilder {
   // From its highest bits to its lowest, a key holds the coordinate along the widest axis, a rough
   // coordinate along the next axis, and the point's number. The second part breaks ties so that
   // points on a grid still form compact nodes. The third makes all keys differ.
-  void set_keys(int32_t node, Span span) const {
+  void set_keys(int32_t node, IndexSpan span) const {
     const SortAxis<Real> widest = widest_axis(node);
     const int next = (widest.axis + 1) % tree_.dims;
     const Real low = tree_.low(node)[next];
@@ -114,7 +114,7 @@ class TreeBuilder {
 
   // Bounds a node and divides its points between its children; with `recurse`, down to the leaves.
   void split(int32_t node, int level, bool recurse) const {
-    const Span span = tree_.span(node, level);
+    const IndexSpan span = tree_.span(node, level);
     if (tree_.dims == kUsualDims) {
       bound<Real, kUsualDims>(node, span);
     } else {
@@ -125,7 +125,7 @@ class TreeBuilder {
 
     if (const int32_t middle = tree_.span(2 * node, level + 1).end; middle < span.end) {
       // Only the cloud that straddles the middle has points to move.
-      const Span cloud = cloud_span(clouds_, cloud_id(clouds_, middle));
+      const IndexSpan cloud = cloud_span(clouds_, cloud_id(clouds_, middle));
       const int32_t begin = max(span.begin, cloud.begin);
       const int32_t end = min(span.end, cloud.end);
       set_keys(node, {begin, end});
@@ -166,7 +166,7 @@ class TreeBuilder {
   // Sets a node's bounding box and least point. Each pass over its points takes kParts values of
   // type T: single axes, or vectors of them.
   template <class T, int kParts>
-  void bound(int32_t node, Span span) const {
+  void bound(int32_t node, IndexSpan span) const {
     constexpr int kAxes = std::is_same_v<T, Real> ? 1 : kLanes<Real>;
     int32_t least = kNoPoint;
     for (int first = 0; first < tree_.dims; first += kParts * kAxes) {
@@ -197,7 +197,7 @@ class TreeBuilder {
     tree_.least_points[node] = tree_.low(node)[0] == kInfinity<Real> ? kNoPoint : least;
   }
 
-  void sort_leaf(int32_t node, Span span) const {
+  void sort_leaf(int32_t node, IndexSpan span) const {
     set_keys(node, span);
     for (int32_t begin = span.begin, end = begin; begin < span.end; begin = end) {
       const int64_t id = cloud_id(clouds_, begin);
@@ -206,7 +206,7 @@ class TreeBuilder {
     }
   }
 
-  void fill_leaf(int32_t node, Span span) const {
+  void fill_leaf(int32_t node, IndexSpan span) const {
     if (sort_leaves_) sort_leaf(node, span);
     for (int64_t place = span.begin; place < span.end; ++place) {
       const int32_t point = tree_.points[place] = point_of(keys_[place]);

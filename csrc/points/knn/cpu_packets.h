@@ -17,7 +17,7 @@ WARPBOX_INLINE Packet<Lanes, kDims> load_packet(const Knn& job, const Tree<Real>
                                                 int32_t first, typename Lanes::V* coordinates) {
   Packet<Lanes, kDims> packet{};
   packet.stored = coordinates;
-  Span cloud{};
+  IndexSpan cloud{};
   for (int lane = 0; lane < Lanes::kCount; ++lane) {
     const int32_t place = min(first + lane, queries.count - 1);
     const Query<Real> query(job, queries, place);

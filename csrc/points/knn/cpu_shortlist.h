@@ -82,7 +82,7 @@ class Shortlists {
   }
   [[gnu::noinline]] void scan(int32_t node, int level) {
     constexpr int kPoints = Estimates<Real>::kPoints;
-    const Span span = tree_.span(node, level);
+    const IndexSpan span = tree_.span(node, level);
     const int32_t end = min(span.end, clouds_.end);
     for (int32_t first = max(span.begin, clouds_.begin) / kPoints * kPoints; first < end;
          first += kPoints) {
@@ -131,7 +131,7 @@ class Shortlists {
   V* factors_;
   Packet<Lanes, 0> packets_[kPackets];
   Lists lists_[kPackets];
-  Span clouds_{kNoPoint, 0};  // covers those of all the queries
+  IndexSpan clouds_{kNoPoint, 0};  // covers those of all the queries
 };
 
 }  // namespace warpbox::inline WARPBOX_ISA_NAMESPACE

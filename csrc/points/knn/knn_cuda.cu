@@ -42,7 +42,7 @@ WARPBOX_KERNEL search_kernel(const Knn job, const Tree<Real> tree, const Tree<Re
   for (int64_t place = thread_in_grid(); place - lane < queries.count; place += threads_in_grid()) {
     const auto own_place = static_cast<int32_t>(min<int64_t>(place, queries.count - 1));
     const Query<Real> query(job, queries, own_place);
-    const Span cloud = query.finite ? cloud_span(job.points, query.id) : Span{0, 0};
+    const IndexSpan cloud = query.finite ? cloud_span(job.points, query.id) : IndexSpan{0, 0};
     Packet<WarpLanes<Real>, kDims> packet{
         {}, queries.at(own_place), cloud.begin, cloud.end, query.own_point};
     if constexpr (kDims > 0) {

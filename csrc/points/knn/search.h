@@ -44,7 +44,7 @@ struct Packet {
     const Real* high = tree.high(node);
     const V sum = sum_of_squares<kDims>(
         tree.dims, [&](int axis) { return gap_to_range((*this)[axis], low[axis], high[axis]); });
-    const Span span = tree.span(node, level);
+    const IndexSpan span = tree.span(node, level);
     return {(begin < span.end) & (end > span.begin) ? sum : splat<V>(kNan<Real>),
             splat<I>(tree.least_points[node])};
   }
@@ -109,7 +109,7 @@ struct PacketSearcher {
   }
 
   WARPBOX_INLINE void scan(int32_t node, int level) const {
-    const Span span = tree.span(node, level);
+    const IndexSpan span = tree.span(node, level);
     for (int32_t place = span.begin; place < span.end; ++place) {
       const V squared = packet.to_point(tree, place);
       if (Lanes::count(squared <= best.worst().squared_distance) == 0) continue;

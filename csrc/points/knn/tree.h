@@ -32,7 +32,7 @@ constexpr int32_t kNoPoint = INT32_MAX;
 // Points with fewer axes are padded with zeros, so that the fast search for three serves them too.
 constexpr int kUsualDims = 3;
 
-struct Span {
+struct IndexSpan {
   int32_t begin, end;
 };
 
@@ -42,7 +42,7 @@ WARPBOX_INLINE int64_t cloud_id(const Clouds& clouds, int32_t point) {
                     : point / static_cast<int32_t>(clouds.positions.size[1]);
 }
 
-WARPBOX_INLINE Span cloud_span(const Clouds& clouds, int64_t id) {
+WARPBOX_INLINE IndexSpan cloud_span(const Clouds& clouds, int64_t id) {
   const int64_t size = clouds.positions.size[1];
   if (!clouds.ids) return {static_cast<int32_t>(id * size), static_cast<int32_t>((id + 1) * size)};
   const Indices ids = indices_of(clouds.ids);
@@ -114,7 +114,7 @@ struct Tree {
   WARPBOX_INLINE Real* low(int64_t node) const { return bounds + node * 2 * dims; }
   WARPBOX_INLINE Real* high(int64_t node) const { return low(node) + dims; }
 
-  WARPBOX_INLINE Span span(int32_t node, int level) const {
+  WARPBOX_INLINE IndexSpan span(int32_t node, int level) const {
     const int shift = depth - level + log_leaf;
     const int64_t begin = int64_t{node - (1 << level)} << shift;
     return {static_cast<int32_t>(min<int64_t>(begin, count)),
