@@ -21,4 +21,10 @@ void scale_into(const Tensor& x, const Tensor& out, const ScaleOptions& options)
 void copy_pixels(const Tensor& from, const Tensor& to, bool reverse_rows = false,
                  bool reverse_pixels = false);
 
+// Refuses an image, or a result, that is too large to resize.
+void check_resizable(const Checks& checks, const char* name, int64_t height, int64_t width);
+
+// Bilinear, with no antialiasing. Both are [H, W, C] with dense pixels, and have one dtype.
+void resize_pixels(const Tensor& from, const Tensor& to);
+
 }  // namespace warpbox

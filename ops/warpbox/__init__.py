@@ -22,6 +22,7 @@ from warpbox.boxes import *  # noqa: F403
 from warpbox.denoise import *  # noqa: F403
 from warpbox.images import *  # noqa: F403
 from warpbox.points import *  # noqa: F403
+from warpbox.resize import *  # noqa: F403
 from warpbox.suppression import *  # noqa: F403
 
 __version__ = "0.1.0"

@@ -42,7 +42,8 @@ def assignment(tensor: Make) -> bool:
 
 @check
 def images(tensor: Make) -> bool:
-    return warpbox.scale(warpbox.hflip(tensor([[1, 2, 3]])), 2, 1).tolist() == [[7, 5, 3]]
+    halved = warpbox.resize_normalize([tensor([[[0.0, 2, 4, 6]]])], (1, 2), 0, 1, antialias=False)
+    return warpbox.scale(warpbox.hflip(halved), 2, 1).flatten().tolist() == [11, 3]
 
 
 @check

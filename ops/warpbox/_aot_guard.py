@@ -13,7 +13,7 @@ MISNUMBERS_DTYPES = torch.__version__.startswith("2.11.")
 def _trace(mode: FakeTensorMode, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
     from torch._inductor.virtualized import V
 
-    has_dtype = op is torch.ops.warpbox.flip_normalize.default or any(
+    has_dtype = op is not torch.ops.warpbox.scale.default or any(
         isinstance(value, torch.dtype) for value in (*args, *kwargs.values())
     )
     if has_dtype and V.aot_compilation is True:
@@ -24,5 +24,5 @@ def _trace(mode: FakeTensorMode, op: Any, types: Any, args: Any, kwargs: Any) ->
 
 
 if MISNUMBERS_DTYPES:
-    for name in ("scale", "flip_normalize"):
+    for name in ("scale", "flip_normalize", "resize_normalize", "letterbox"):
         torch.library.register_torch_dispatch(f"warpbox::{name}", FakeTensorMode, _trace)

@@ -1,9 +1,9 @@
 """Flips, scale and normalisation. See docs/images.md."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from warpbox._normalization import as_mask, neutral_statistics, normalize, unrounded_dtype
 from warpbox._numbers import PerChannel, number, per_channel
 from warpbox._numpy import explains_arrays, refuse_array
 
@@ -120,8 +120,8 @@ def flip_normalize(
     """
     if not isinstance(images, Tensor):
         refuse_array("flip_normalize", "images", images)
-    hmask = None if hflip is None else _as_mask("hflip", hflip, images)
-    vmask = None if vflip is None else _as_mask("vflip", vflip, images)
+    hmask = None if hflip is None else as_mask("flip_normalize", "hflip", hflip, images)
+    vmask = None if vflip is None else as_mask("flip_normalize", "vflip", vflip, images)
     # The operator would take a Parameter in a list for a number. This form of test is the quickest.
     if not (
         (isinstance(mean, list) or isinstance(mean, tuple))  # noqa: SIM101
@@ -131,42 +131,12 @@ def flip_normalize(
         mean = per_channel("flip_normalize", "mean", mean)
         std = per_channel("flip_normalize", "std", std)
         if isinstance(mean, Tensor) or isinstance(std, Tensor):
-            wide = torch.promote_types(images.dtype, torch.promote_types(dtype, torch.float32))
-            wide = wide if dtype.is_floating_point else dtype  # which the operator refuses
-            counts = [1, images.shape[-3]] if images.dim() >= 3 else [len(mean), len(std)]
-            if len(mean) not in counts or len(std) not in counts:
-                raise ValueError(
-                    "warpbox.flip_normalize: mean and std must be one number, or one for each of "
-                    f"{images.shape[-3]} channels, but got {len(mean)} and {len(std)} numbers"
-                )
-            zeros, ones = [0.0] * len(mean), [1.0] * len(std)
+            zeros, ones = neutral_statistics("flip_normalize", images, mean, std)
+            wide = unrounded_dtype(images, dtype)
             flipped = _flip_normalize(images, zeros, ones, hmask, vmask, wide, channels_last)
-            return _normalize(flipped, mean, std, images.dtype == torch.uint8).to(dtype)
+            from_uint8 = images.dtype == torch.uint8
+            return normalize("flip_normalize", flipped, mean, std, from_uint8).to(dtype)
     return _flip_normalize(images, mean, std, hmask, vmask, dtype, channels_last)
-
-
-def _as_mask(name: str, flips: Tensor | bool, images: Tensor) -> Tensor | None:
-    if isinstance(flips, Tensor):
-        return flips
-    if not isinstance(flips, bool):
-        refuse_array("flip_normalize", name, flips)
-        return _as_mask(name, bool(flips), images) if isinstance(flips, np.bool_) else flips
-    return images.new_ones((), dtype=torch.bool) if flips else None
-
-
-def _normalize(images: Tensor, mean: PerChannel, std: PerChannel, from_uint8: bool) -> Tensor:
-    """For statistics that the host cannot read, so that the device must check them."""
-    both = torch.stack(
-        [
-            torch.as_tensor(part, dtype=images.dtype, device=images.device).expand(images.shape[-3])
-            for part in (mean, std)
-        ]
-    )
-    torch._assert_async(both[1].ne(0).all(), "warpbox.flip_normalize: std must not hold a 0")
-    if from_uint8:
-        message = "warpbox.flip_normalize: divide mean and std by 255, as uint8 images are"
-        torch._assert_async(both.abs().gt(4).any().logical_not(), message)
-    return (images - both[0, :, None, None]) / both[1, :, None, None]
 
 
 @explains_arrays

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
+from torch.utils._pytree import tree_leaves, tree_map
 
 import warpbox
 
@@ -52,7 +53,8 @@ class Row:
 
     @property
     def floating_names(self):
-        return [name for name, t in split(self.arguments(1))[0].items() if t.is_floating_point()]
+        tensors = split(self.arguments(1))[0]
+        return [name for name in tensors if tree_leaves(tensors[name])[0].is_floating_point()]
 
     def make(self, size, device="cpu", dtype=torch.float32):
         return self.prepared(
@@ -61,12 +63,11 @@ class Row:
 
     def prepared(self, arguments, convert):
         """Converts each tensor, and makes leaves of those that have a gradient."""
-        return {
-            name: convert(value.detach()).requires_grad_(name in self.differentiable)
-            if isinstance(value, torch.Tensor)
-            else value
-            for name, value in arguments.items()
-        }
+        converted = tree_map(lambda tensor: convert(tensor.detach()), split(arguments)[0])
+        for name, value in converted.items():
+            for tensor in tree_leaves(value):
+                tensor.requires_grad_(name in self.differentiable)
+        return arguments | converted
 
     def leaves(self, arguments):
         return [arguments[name] for name in self.differentiable]
@@ -102,7 +103,18 @@ def outputs_of(result):
     return (result,) if isinstance(result, torch.Tensor) else tuple(result)
 
 
+def holds_tensors(value):
+    return any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(value))
+
+
+def copy_tensors(target, source):
+    """Overwrites the tensors of one set of arguments with those of another."""
+    tree_map(
+        lambda to, tensor: to.detach().copy_(tensor.detach()), split(target)[0], split(source)[0]
+    )
+
+
 def split(arguments):
-    """The tensors, and the other arguments."""
-    tensors = {name: value for name, value in arguments.items() if isinstance(value, torch.Tensor)}
+    """The tensors and lists of tensors, and the other arguments."""
+    tensors = {name: value for name, value in arguments.items() if holds_tensors(value)}
     return tensors, {name: value for name, value in arguments.items() if name not in tensors}

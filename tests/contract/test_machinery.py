@@ -6,6 +6,7 @@ import io
 import pytest
 import torch
 from torch._dynamo import compiled_autograd
+from torch.utils._pytree import tree_map
 
 import warpbox
 from tests.contract.row import outputs_of, split
@@ -97,7 +98,8 @@ def test_a_package_that_would_get_the_wrong_dtype_is_refused(call, tmp_path):
 
 
 def test_all_rows_in_an_ahead_of_time_package(tmp_path):
-    rows = [row for row in ROWS if not (MISNUMBERS_DTYPES and row.name == "flip_normalize")]
+    with_dtype = ("flip_normalize", "resize_normalize", "letterbox")
+    rows = [row for row in ROWS if not (MISNUMBERS_DTYPES and row.name in with_dtype)]
     inputs, constants = zip(*(split(row.make(6)) for row in rows), strict=True)
 
     class Model(torch.nn.Module):
@@ -150,13 +152,14 @@ def test_compiled_autograd_tells_calls_apart(device, calls):
 def test_export_with_dynamic_sizes(device, row):
     tensors, constants = split(row.make(23, device))
     other = split(row.make(30, device))[0]
-    dynamic = {
-        name: [
+    dynamic = tree_map(
+        lambda tensor, another: [
             torch.export.Dim.DYNAMIC if size != other_size else None
-            for size, other_size in zip(tensor.shape, other[name].shape, strict=True)
-        ]
-        for name, tensor in tensors.items()
-    }
+            for size, other_size in zip(tensor.shape, another.shape, strict=True)
+        ],
+        tensors,
+        other,
+    )
     program = torch.export.export(Call(row, constants), (tensors,), dynamic_shapes=(dynamic,))
     assert row.operator.default in [node.target for node in program.graph.nodes]
     assert_same(program.module()(other), row.function(**other, **constants))
@@ -178,7 +181,10 @@ def test_vmap_needs_no_loop(device, row):
 
     for mapped in [list(samples[0]), *([name] for name in samples[0])]:
         each = [samples[0] | {name: sample[name] for name in mapped} for sample in samples]
-        stacked = samples[0] | {name: torch.stack([s[name] for s in each], -1) for name in mapped}
+        stacked = samples[0] | {
+            name: tree_map(lambda *parts: torch.stack(parts, -1), *(s[name] for s in each))
+            for name in mapped
+        }
         dims = {name: -1 if name in mapped else None for name in stacked}
         torch._C._functorch._set_vmap_fallback_enabled(False)
         try:

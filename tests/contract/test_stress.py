@@ -9,9 +9,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._pytree import tree_map
 
 import warpbox
-from tests.contract.row import outputs_of, split
+from tests.contract.row import holds_tensors, outputs_of, split
 from tests.contract.table import ROWS, differentiable_rows, every_row, rows_where
 from tests.images.strategies import layouts
 from tests.support import FLOATS, assert_same
@@ -22,6 +23,10 @@ NUMBERS = (0, 1, -1, 3, 2**31, -(2**62), 1e-40, 1e38, torch.inf, torch.nan)
 
 def spoil(data, value):
     """Changes an argument's shape, strides, dtype or values."""
+    if isinstance(value, list) and holds_tensors(value):
+        return [spoil(data, each) if data.draw(st.booleans()) else each for each in value]
+    if isinstance(value, list) and isinstance(value[0], int):
+        return [spoil(data, each) for each in value[data.draw(st.integers(0, 1)) :]]
     if isinstance(value, list):
         return data.draw(st.lists(st.sampled_from(NUMBERS).map(float), max_size=4))
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -82,14 +87,16 @@ def test_spoiled_arguments_give_a_result_or_a_clear_error(recovering_device, row
     arguments = row.make(size, recovering_device)
     for name in data.draw(st.sets(st.sampled_from(list(arguments)), min_size=1, max_size=2)):
         arguments[name] = spoil(data, arguments[name])
-    leaves = [t.requires_grad_() for t in split(arguments)[0].values() if t.is_floating_point()]
+    # No operator has a gradient for a list, and asking for one would only ever reach that error.
+    single = [value for value in arguments.values() if isinstance(value, torch.Tensor)]
+    leaves = [tensor.requires_grad_() for tensor in single if tensor.is_floating_point()]
     try:
         result = outputs_of(row.function(**arguments))[0]
     except (RuntimeError, ValueError, IndexError) as error:
         assert "warpbox" in str(error)  # noqa: PT017
         return
     if not row.sized_by_data:
-        meta = {name: tensor.to("meta") for name, tensor in split(arguments)[0].items()}
+        meta = tree_map(lambda tensor: tensor.to("meta"), split(arguments)[0])
         promised = outputs_of(row.function(**arguments | meta))[0]
         assert (result.shape, result.dtype) == (promised.shape, promised.dtype)
     if result.requires_grad:
@@ -103,7 +110,7 @@ def test_tensor_without_its_data_is_refused(device, row, share):
     assert row.tensor_names
     for name in row.tensor_names:
         arguments = row.make(5, device)
-        arguments[name] = shrunk(arguments[name], share)
+        arguments[name] = tree_map(partial(shrunk, share=share), arguments[name])
         assert_refused(f"{row.name}: {name} must have its data", partial(row.function, **arguments))
 
 
@@ -120,7 +127,10 @@ def test_gradient_without_its_data_is_refused(device, row):
 def test_lazy_tensor_counts_as_its_values(device, row, lazy):
     arguments = row.make(5, device)
     for name in row.floating_names:
-        stand_in, values = lazy(arguments[name].detach())
+        stand_in, values = (
+            tree_map(lambda tensor, which=which: lazy(tensor.detach())[which], arguments[name])
+            for which in (0, 1)
+        )
         actual, expected = (row.function(**arguments | {name: x}) for x in (stand_in, values))
         assert_same(actual, expected)
 

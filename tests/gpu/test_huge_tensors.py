@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.utils._pytree import tree_flatten, tree_unflatten
 
 import warpbox
 from tests.boxes import reference
@@ -26,15 +27,18 @@ def test_elements_that_lie_far_apart(device, row):
     arguments = row.make(3, device, torch.float16)
     expected = row.expected(arguments)
     memory = torch.empty(2 * FAR + 2**20, dtype=torch.uint8, device=device)
-    for name in (name for name in row.tensor_names if arguments[name].itemsize <= 2):
-        tensor = arguments[name]
+    for name in row.tensor_names:
+        (tensor, *others), form = tree_flatten(arguments[name])  # Of a list, the first will do.
+        if tensor.itemsize > 2:
+            continue
         for dim in (dim for dim, size in enumerate(tensor.shape) if size > 1):
             strides = list(tensor.contiguous().stride())
             strides[dim] = FAR // (tensor.shape[dim] - 1)
             apart = (
                 memory.view(tensor.dtype).as_strided(tensor.shape, strides).copy_(tensor.detach())
             )
-            given = arguments | {name: apart.detach().requires_grad_(tensor.requires_grad)}
+            apart = apart.detach().requires_grad_(tensor.requires_grad)
+            given = arguments | {name: tree_unflatten([apart, *others], form)}
             for actual, right in zip(row.evaluate(given), expected, strict=True):
                 assert_near(actual, right)
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.contract.row import split
+from tests.contract.row import copy_tensors
 from tests.contract.table import every_row, fixed_size_rows, rows_where
 from tests.gpu.support import keep_busy
 from tests.support import assert_near, assert_same, torchscript
@@ -20,8 +20,7 @@ def test_runs_on_the_current_stream(gpu, row):
     with torch.cuda.stream(stream := torch.cuda.Stream()):
         keep_busy()  # A kernel on any other stream would see the zeros.
         awake = stream.record_event()
-        for name, tensor in split(late)[0].items():
-            tensor.detach().copy_(arguments[name].detach())
+        copy_tensors(late, arguments)
         actual = row.evaluate(late)
     assert awake.query() == row.sized_by_data
     torch.cuda.synchronize()
@@ -46,8 +45,7 @@ def test_graph_capture_and_replay(gpu, graph, row):
     captured, fresh = row.make(row.large, gpu), row.make(row.large, gpu)
     with torch.cuda.graph(graph):
         results = row.evaluate(captured)
-    for name, tensor in split(captured)[0].items():
-        tensor.detach().copy_(fresh[name].detach())
+    copy_tensors(captured, fresh)
     graph.replay()
     assert_same(results, row.evaluate(fresh))
 

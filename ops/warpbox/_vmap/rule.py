@@ -21,17 +21,22 @@ def rule(
     parameters = getattr(ops, name).default._schema.arguments
     defaults = {parameter.name: parameter.default_value for parameter in parameters}
 
+    def mapped_first(key: str, value: Any, dim: Any, size: int) -> Any:
+        if isinstance(value, list):
+            return [mapped_first(key, *pair, size) for pair in zip(value, dim, strict=True)]
+        if isinstance(value, Tensor) and dim is not None:
+            return value.movedim(dim, 0)
+        if isinstance(value, Tensor) and key not in as_given:
+            return value.expand(1 if broadcasts else size, *value.shape)
+        return value
+
     def register(function: Rule) -> Rule:
         inspect.signature(function).bind(**defaults)
 
         def batched(info: Any, dims: Sequence[Any], *given: Any) -> tuple[Any, Any]:
             arguments = dict(defaults)
             for key, value, dim in zip(defaults, given, dims, strict=False):
-                if isinstance(value, Tensor) and dim is not None:
-                    value = value.movedim(dim, 0)
-                elif isinstance(value, Tensor) and key not in as_given:
-                    value = value.expand(1 if broadcasts else info.batch_size, *value.shape)
-                arguments[key] = value
+                arguments[key] = mapped_first(key, value, dim, info.batch_size)
             result = function(**arguments)
             if isinstance(result, Tensor):
                 return result, 0
