@@ -1,4 +1,4 @@
-"""Mats: convertTo against OpenCV on the CPU, and the cost of the adapter."""
+"""Mats: conversions and resizing against OpenCV on the CPU, and the cost of the adapter."""
 
 from functools import partial
 from typing import Any
@@ -40,6 +40,21 @@ def convert_to(source: str, target: str, depth: int, size: str) -> Case:
     return Case(f"convertTo {source} → {target}, {size} × 3", prepare, most_over_limit=1.2)
 
 
+def like_opencv(title: str, name: str, size: str, *arguments: Any) -> Case:
+    def prepare(device: torch.device) -> Contest:
+        image = photograph(size, 3)
+        return Contest(
+            partial(getattr(gpumat, name), GpuMat(image, device=device), *arguments),
+            {"OpenCV": partial(getattr(cv2, name), image, *arguments)}
+            if device.type == "cpu"
+            else {},
+            tolerance=0.006,  # one level
+            comparable=lambda result: pixels_of(result).astype(np.float32),
+        )
+
+    return Case(f"{name} {title}, {size} × 3", prepare)
+
+
 def adapter(direction: str, size: str) -> Case:
     def prepare(device: torch.device) -> Contest:
         tensor = torch.zeros(*SIZES[size], 3, dtype=torch.uint8, device=device)
@@ -55,6 +70,11 @@ def adapter(direction: str, size: str) -> Case:
 CASES = [
     *(convert_to("uint8", "float32", gpumat.CV_32F, size) for size in ("720p", "4K")),
     *(convert_to("float32", "uint8", gpumat.CV_8U, size) for size in ("720p", "4K")),
+    like_opencv("to 640 × 360", "resize", "4K", (640, 360)),
+    like_opencv("to 811 × 457", "resize", "720p", (811, 457)),
+    like_opencv("to RGB", "cvtColor", "720p", gpumat.COLOR_BGR2RGB),
+    like_opencv("to grey", "cvtColor", "720p", gpumat.COLOR_BGR2GRAY),
+    like_opencv("to a square", "copyMakeBorder", "720p", 280, 280, 0, 0, gpumat.BORDER_CONSTANT),
     *(adapter(name, size) for name in ("from_tensor", "to_tensor") for size in ("16 × 16", "4K")),
 ]
 

@@ -166,6 +166,12 @@ void bind_methods(torch::class_<Held<GpuMat>>& mat) {
          });
 
   method("flip", flip);
+  method("resize", resize);
+  method("cvt_color", cvt_color);
+  method("copy_make_border", [](Source src, Target dst, int64_t top, int64_t bottom, int64_t left,
+                                int64_t right, const std::vector<double>& value, On stream) {
+    copy_make_border(src, dst, {top, bottom, left, right}, value, stream);
+  });
   method("scale", [](Source src, Target dst, double factor, double bias, bool bias_after_scale,
                      const std::string& activation, double negative_slope,
                      std::optional<int64_t> type, On stream) {

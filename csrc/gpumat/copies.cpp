@@ -8,6 +8,7 @@
 #include "gpumat/call.h"
 #include "gpumat/errors.h"
 #include "gpumat/mat.h"
+#include "gpumat/operators.h"
 #include "images/operators.h"
 
 namespace warpbox::gpumat {
@@ -39,6 +40,28 @@ Tensor as_signed(const Tensor& tensor) {
 void choose(const Tensor& chosen, const Tensor& from, const Tensor& otherwise, const Tensor& to) {
   Tensor out = as_signed(to);
   at::where_out(out, chosen, as_signed(from), as_signed(otherwise));
+}
+
+// `scalar` as one pixel of the image `like`, on its device.
+Tensor pixel_of(const char* op, const char* name, c10::ArrayRef<double> scalar,
+                const Tensor& like) {
+  const int64_t channels = like.size(2);
+  // OpenCV's scalars have four numbers, whatever the channels.
+  const auto most = static_cast<size_t>(std::max<int64_t>(channels, 4));
+  require(!scalar.empty() && scalar.size() <= most, op, name, " must have 1 to ", most,
+          " numbers, but got ", scalar.size());
+  const Tensor numbers = at::zeros({channels}, at::kDouble);
+  std::copy_n(scalar.begin(), std::min<size_t>(scalar.size(), channels),
+              numbers.mutable_data_ptr<double>());
+  const Tensor rounded = at::empty({channels}, like.scalar_type());
+  scale_into(numbers, rounded, {});
+  // A copy from pageable memory has read its source when it returns.
+  return rounded.to(like.device(), like.scalar_type(), /*non_blocking=*/true);
+}
+
+// An image of one colour, which stores a single row.
+Tensor repeated(const Tensor& pixel, const Format& format) {
+  return pixel.expand({format.cols, -1}).contiguous().unsqueeze(0).expand({format.rows, -1, -1});
 }
 
 }  // namespace
@@ -101,25 +124,41 @@ void GpuMat::set_to(c10::ArrayRef<double> scalar, const GpuMat& mask,
                     const OptionalStream& stream) {
   Call call("setTo", device(), stream);
   require(pixels_.defined(), "setTo", "the mat must hold pixels, but got an empty mat");
-  // OpenCV's scalars have four numbers, whatever the channels.
-  const auto most = static_cast<size_t>(std::max<int64_t>(type_.channels, 4));
-  require(!scalar.empty() && scalar.size() <= most, "setTo", "scalar must have 1 to ", most,
-          " numbers, but got ", scalar.size());
-  const Tensor numbers = at::zeros({type_.channels}, at::kDouble);
-  std::copy_n(scalar.begin(), std::min<size_t>(scalar.size(), type_.channels),
-              numbers.mutable_data_ptr<double>());
-  const Tensor rounded = at::empty({type_.channels}, type_.dtype);
-  scale_into(numbers, rounded, {});
-  // A copy from pageable memory has read its source when it returns.
-  const Tensor pixel = rounded.to(device(), type_.dtype, /*non_blocking=*/true);
-
+  const Tensor pixel = pixel_of("setTo", "scalar", scalar, pixels_);
   const Format format = Format::of(pixels_);
   const Tensor chosen = mask.empty() ? Tensor() : chosen_by(call, "setTo", mask, format);
   call.write(*this, format, [&](const Tensor& out) {
     if (chosen.defined()) return choose(chosen, pixel, pixels_, out);
-    copy_pixels(
-        pixel.expand({format.cols, -1}).contiguous().unsqueeze(0).expand({format.rows, -1, -1}),
-        out);
+    copy_pixels(repeated(pixel, format), out);
+  });
+  call.finish();
+}
+
+void copy_make_border(const GpuMat& src, GpuMat& dst, Margins margins, c10::ArrayRef<double> value,
+                      const OptionalStream& stream) {
+  constexpr const char* kOp = "copyMakeBorder";
+  for (const int64_t margin : {margins.top, margins.bottom, margins.left, margins.right}) {
+    require(margin >= 0 && margin <= INT32_MAX, kOp, "top, bottom, left and right must be 0 to ",
+            INT32_MAX, ", but got ", margin);
+  }
+  Call call(kOp, src.device(), stream);
+  const Tensor from = call.read("src", src);
+  const Tensor pixel = pixel_of(kOp, "value", value, from);
+  const Rect inner{margins.left, margins.top, src.cols(), src.rows()};
+  const Format format{margins.top + inner.height + margins.bottom,
+                      margins.left + inner.width + margins.right, src.type()};
+  call.write(dst, format, [&](const Tensor& out) {
+    const auto part = [](const Tensor& image, const Rect& rect) {
+      return image.narrow(0, rect.y, rect.height).narrow(1, rect.x, rect.width);
+    };
+    const Tensor constant = repeated(pixel, format);
+    for (const Rect& side : {Rect{0, 0, format.cols, margins.top},
+                             Rect{0, inner.y + inner.height, format.cols, margins.bottom},
+                             Rect{0, inner.y, margins.left, inner.height},
+                             Rect{inner.x + inner.width, inner.y, margins.right, inner.height}}) {
+      if (side.width > 0 && side.height > 0) copy_pixels(part(constant, side), part(out, side));
+    }
+    if (from.numel() > 0) copy_pixels(from, part(out, inner));
   });
   call.finish();
 }

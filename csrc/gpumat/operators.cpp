@@ -2,9 +2,11 @@
 #include "gpumat/operators.h"
 
 #include "boxes/operators.h"
+#include "bridge/execute.h"
 #include "denoise/operators.h"
 #include "gpumat/call.h"
 #include "gpumat/errors.h"
+#include "images/color.h"
 #include "images/operators.h"
 #include "points/flex/operators.h"
 
@@ -70,6 +72,52 @@ void flip(const GpuMat& src, GpuMat& dst, int64_t flip_code, const OptionalStrea
   const Tensor from = call.read("src", src);
   call.write(dst, Format::of(from),
              [&](const Tensor& out) { copy_pixels(from, out, flip_code <= 0, flip_code != 0); });
+  call.finish();
+}
+
+void resize(const GpuMat& src, GpuMat& dst, int64_t rows, int64_t cols,
+            const OptionalStream& stream) {
+  constexpr const char* kOp = "resize";
+  Call call(kOp, src.device(), stream);
+  const Tensor from = call.read("src", src);
+  const Checks checks(qualified(kOp), "src", from);
+  checks.typed("src", from,
+               {at::kByte, at::kUInt16, at::kShort, at::kHalf, at::kFloat, at::kDouble});
+  require(!src.empty(), kOp, "src must hold pixels, but got ", Format::of(from));
+  require(rows > 0 && cols > 0, kOp, "dsize must be positive, but got (", cols, ", ", rows, ")");
+  check_resizable(checks, "src", src.rows(), src.cols());
+  check_resizable(checks, "dsize", rows, cols);
+  call.write(dst, {rows, cols, src.type()}, [&](const Tensor& out) { resize_pixels(from, out); });
+  call.finish();
+}
+
+void cvt_color(const GpuMat& src, GpuMat& dst, int64_t code, const OptionalStream& stream) {
+  struct Conversion {
+    int from_channels, to_channels;
+    bool swap_red_and_blue;
+  };
+  // In the order of OpenCV's codes.
+  static constexpr Conversion kConversions[] = {
+      {3, 4, false}, {4, 3, false}, {3, 4, true},  {4, 3, true},  {3, 3, true},  {4, 4, true},
+      {3, 1, false}, {3, 1, true},  {1, 3, false}, {1, 4, false}, {4, 1, false}, {4, 1, true}};
+  constexpr const char* kOp = "cvtColor";
+  require(code >= 0 && code < std::ssize(kConversions), kOp,
+          "code must convert between BGR, RGB, BGRA, RGBA and GRAY (0 to 11), but got ", code);
+  const Conversion conversion = kConversions[code];
+  Call call(kOp, src.device(), stream);
+  const Tensor from = call.read("src", src);
+  Checks(qualified(kOp), "src", from).typed("src", from, {at::kByte, at::kUInt16, at::kFloat});
+  Format format = Format::of(from);
+  // As in OpenCV, a source in colour may have alpha or not, whatever the code's name says.
+  const bool from_grey = conversion.from_channels == 1;
+  const int64_t channels = format.type.channels;
+  require(from_grey ? channels == 1 : channels == 3 || channels == 4, kOp, "src must have ",
+          from_grey ? "1 channel" : "3 or 4 channels", " for this code, but got ", format);
+  format.type.channels = conversion.to_channels;
+  call.write(dst, format, [&](const Tensor& out) {
+    execute(out.device(),
+            ConvertColor{view_of<3>(from), mutable_view_of<3>(out), conversion.swap_red_and_blue});
+  });
   call.finish();
 }
 

@@ -15,6 +15,21 @@ namespace warpbox::gpumat {
 C10_EXPORT void flip(const GpuMat& src, GpuMat& dst, int64_t flip_code,
                      const OptionalStream& stream = {});
 
+// Bilinear, as OpenCV's INTER_LINEAR.
+C10_EXPORT void resize(const GpuMat& src, GpuMat& dst, int64_t rows, int64_t cols,
+                       const OptionalStream& stream = {});
+
+// `code` is one of OpenCV's first twelve, which convert between BGR, RGB, BGRA, RGBA and grey.
+C10_EXPORT void cvt_color(const GpuMat& src, GpuMat& dst, int64_t code,
+                          const OptionalStream& stream = {});
+
+struct Margins {
+  int64_t top, bottom, left, right;
+};
+// Surrounds a mat with a constant. Channels that `value` leaves out are set to 0.
+C10_EXPORT void copy_make_border(const GpuMat& src, GpuMat& dst, Margins margins,
+                                 c10::ArrayRef<double> value, const OptionalStream& stream = {});
+
 // These have the meanings of the tensor operators' arguments.
 struct ScaleArguments {
   double scale = 1;

@@ -1,12 +1,13 @@
 """A small part of `cv2.cuda`, on PyTorch's memory and streams. See docs/gpumat.md.
 
 Mats            GpuMat, as_gpumat, createGpuMatFromCudaMemory
-Order           Stream, Event, wrapStream
+Order           Stream, Stream_Null, Event, wrapStream
 Memory          BufferPool, setBufferPoolUsage, setBufferPoolConfig
 Devices         getDevice, setDevice, getCudaEnabledDeviceCount
-From OpenCV     flip, fastNlMeansDenoising, fastNlMeansDenoisingColored, nonLocalMeans
+From OpenCV     flip, resize, cvtColor, copyMakeBorder,
+                fastNlMeansDenoising, fastNlMeansDenoisingColored, nonLocalMeans
 From warpbox    scale, box_iou, flex_conv, flex_conv_transpose
-Constants       CV_8U to CV_16FC4, CV_MAKETYPE, and the BORDER_ modes
+Constants       CV_8U to CV_16FC4, CV_MAKETYPE, INTER_LINEAR, and the BORDER_ and COLOR_ codes
 
 Mats share memory with tensors, and need no OpenCV. With no GPU they live in host memory.
 

@@ -4,20 +4,28 @@ Each returns `dst`. One of the right size and type is written in place, and may 
 Any other is reallocated, unless its memory is borrowed, which raises.
 """
 
+import math
 from typing import Any
 
-from warpbox.gpumat.constants import BORDER_DEFAULT
-from warpbox.gpumat.mat import GpuMat, as_float, write
+import numpy as np
+
+from warpbox.gpumat._native import refuse
+from warpbox.gpumat._overloads import Integers, rows_and_cols
+from warpbox.gpumat.constants import BORDER_CONSTANT, BORDER_DEFAULT, INTER_LINEAR
+from warpbox.gpumat.mat import GpuMat, Scalar, as_float, write
 from warpbox.gpumat.streams import Stream
 
 __all__ = [
     "box_iou",
+    "copyMakeBorder",
+    "cvtColor",
     "fastNlMeansDenoising",
     "fastNlMeansDenoisingColored",
     "flex_conv",
     "flex_conv_transpose",
     "flip",
     "nonLocalMeans",
+    "resize",
     "scale",
 ]
 
@@ -45,6 +53,108 @@ def flip(
         [[4, 3], [2, 1]]
     """
     return write("flip", "flip", src, dst, stream, flipCode)
+
+
+def resize(
+    src: GpuMat,
+    dsize: Integers | None,
+    dst: GpuMat | None = None,
+    fx: float = 0.0,
+    fy: float = 0.0,
+    interpolation: int = INTER_LINEAR,
+    stream: Stream | None = None,
+) -> GpuMat:
+    """Resizes a mat bilinearly, with the arguments of `cv2.cuda.resize` and `cv2.resize`'s values.
+
+    Args:
+        src: A mat of any depth but `CV_8S` and `CV_32S`.
+        dsize: The result's (width, height). With None or (0, 0), `fx` and `fy` choose it.
+        fx, fy: Factors for the width and the height, which are then rounded.
+        interpolation: `INTER_LINEAR`.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's type.
+
+    Example:
+        >>> gpumat.resize(gpumat.GpuMat(np.uint8([[0, 40]])), (4, 1)).download().tolist()
+        [[0, 10, 30, 40]]
+    """
+    if interpolation != INTER_LINEAR:
+        refuse("resize", f"interpolation must be INTER_LINEAR (1), but got {interpolation!r}")
+    rows, cols = rows_and_cols("resize", dsize)
+    if rows == 0 and cols == 0:
+        fx, fy = as_float("resize", fx=fx, fy=fy)
+        if not (0 < fx < math.inf and 0 < fy < math.inf):
+            refuse("resize", f"fx and fy must be positive if dsize is not, but got {fx} and {fy}")
+        width, height = GpuMat._unwrap("resize", "the source", src).size()
+        rows, cols = round(height * fy), round(width * fx)
+    return write("resize", "resize", src, dst, stream, rows, cols)
+
+
+def cvtColor(
+    src: GpuMat, code: int, dst: GpuMat | None = None, dcn: int = 0, stream: Stream | None = None
+) -> GpuMat:
+    """Converts between BGR, RGB, BGRA, RGBA and grey, like `cv2.cuda.cvtColor`.
+
+    Args:
+        src: A mat of depth `CV_8U`, `CV_16U` or `CV_32F`.
+        code: One of the `COLOR_` constants. A new alpha is opaque: 255, 65535 or 1. Grey is
+            0.299 R + 0.587 G + 0.114 B.
+        dcn: The result's channels. The code settles them, so this is ignored, as `cv2.cuda` does.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's size and depth.
+
+    Example:
+        >>> pixel = gpumat.GpuMat(np.uint8([[[1, 2, 3]]]))
+        >>> gpumat.cvtColor(pixel, gpumat.COLOR_BGR2RGBA).download().tolist()
+        [[[3, 2, 1, 255]]]
+    """
+    as_float("cvtColor", dcn=dcn)  # A stream in this place would otherwise go unused.
+    return write("cvtColor", "cvt_color", src, dst, stream, code)
+
+
+def copyMakeBorder(
+    src: GpuMat,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
+    borderType: int,
+    dst: GpuMat | None = None,
+    value: Scalar | None = None,
+    stream: Stream | None = None,
+) -> GpuMat:
+    """Surrounds a mat with a constant, like `cv2.cuda.copyMakeBorder`.
+
+    Args:
+        src: A mat of any type.
+        top, bottom, left, right: How many pixels to add on each side.
+        borderType: `BORDER_CONSTANT`.
+        value: A number for each channel. As in OpenCV, channels that it leaves out are 0.
+        dst: Where to write. It may overlap a source, and is reallocated if it does not fit.
+        stream: Where to queue the work. Without one, the call returns when it has finished.
+
+    Returns:
+        `dst`, or a new mat, of the source's type.
+
+    Example:
+        >>> mat = gpumat.GpuMat(np.uint8([[1]]))
+        >>> framed = gpumat.copyMakeBorder(mat, 0, 1, 1, 0, gpumat.BORDER_CONSTANT, value=9)
+        >>> framed.download().tolist()
+        [[9, 1], [9, 9]]
+    """
+    op = "copyMakeBorder"
+    if borderType != BORDER_CONSTANT:
+        refuse(op, f"borderType must be BORDER_CONSTANT (0), but got {borderType!r}")
+    numbers = [
+        as_float(op, value=each)[0] for each in np.ravel(0 if value is None else value).tolist()
+    ]
+    return write(op, "copy_make_border", src, dst, stream, top, bottom, left, right, numbers)
 
 
 def scale(

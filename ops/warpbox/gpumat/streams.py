@@ -5,7 +5,7 @@ import torch
 from warpbox.gpumat._native import EVENT, STREAM, Wrapper, refuse
 from warpbox.gpumat.devices import Device, torch_device
 
-__all__ = ["Event", "Stream", "wrapStream"]
+__all__ = ["Event", "Stream", "Stream_Null", "wrapStream"]
 
 
 class Stream(Wrapper):
@@ -47,6 +47,16 @@ class Stream(Wrapper):
     def waitEvent(self, event: "Event") -> None:
         """Holds back later work on this stream until the event. The caller does not wait."""
         self._native.wait(Event._unwrap("waitEvent", "event", event))
+
+
+def Stream_Null() -> Stream:
+    """CUDA's default stream: OpenCV's other name for `Stream.Null`.
+
+    Example:
+        >>> gpumat.Stream_Null().cudaPtr()
+        0
+    """
+    return Stream.Null()
 
 
 def wrapStream(address: int | torch.cuda.Stream, *, device: Device | None = None) -> Stream:
