@@ -2,10 +2,8 @@
 
 import argparse
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,28 +17,12 @@ from tqdm import trange
 
 import warpbox
 from examples import voc
+from examples.stopwatch import Stopwatch
 from warpbox import transforms
 
 SIZE = (192, 256)
 BATCH = 4
 Target = dict[str, Tensor]
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: dict[str, list[float]] = defaultdict(list)
-
-    @contextmanager
-    def __call__(self, name: str) -> Iterator[None]:
-        began = self.now()
-        yield
-        self.seconds[name].append(self.now() - began)
-
-    @staticmethod
-    def now() -> float:
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        return time.perf_counter()
 
 
 class Stock(detection.RetinaNet):  # type: ignore[misc]

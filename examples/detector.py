@@ -1,0 +1,69 @@
+"""A small anchor-free detector, and the same with its post-processing as one module."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+import warpbox
+
+SIDE = 224
+STRIDES = (8, 16)
+IOU_THRESHOLD, SCORE_THRESHOLD, MOST_DETECTIONS = 0.6, 0.01, 100
+
+
+def layer(before: int, after: int, stride: int = 1, kernel: int = 3) -> nn.Module:
+    convolution = nn.Conv2d(before, after, kernel, stride, (kernel - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+
+
+class Network(nn.Module):
+    """Each cell of two feature maps predicts classes, and the distances to its box's four edges."""
+
+    points: Tensor  # [A, 2]: the cells' centres, in pixels
+    strides: Tensor  # [A, 1]
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.to_fine = nn.Sequential(layer(3, 16, 4, 5), layer(16, 32, 2))
+        self.to_coarse = nn.Sequential(layer(32, 32, 2), layer(32, 32), layer(32, 32))
+        self.merge = layer(32, 32)
+        self.head = nn.Conv2d(32, 4 + classes, 1)
+        # Boxes begin a few cells wide, and objects as rare.
+        self.head.bias = nn.Parameter(torch.tensor([2.0] * 4 + [-4.0] * classes))
+
+        lines = [torch.arange(stride / 2, SIDE, stride) for stride in STRIDES]
+        grids = [torch.cartesian_prod(line, line).flip(1) for line in lines]
+        strides = [grid.new_full((len(grid), 1), 2 * grid[0, 0].item()) for grid in grids]
+        self.register_buffer("points", torch.cat(grids))
+        self.register_buffer("strides", torch.cat(strides))
+
+    def forward(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits `[B, A, C]` and xyxy boxes `[B, A, 4]`."""
+        fine = self.to_fine(batch)
+        coarse = self.to_coarse(fine)
+        fine = self.merge(fine + F.interpolate(coarse, scale_factor=2.0))
+        cells = torch.cat([self.head(level).flatten(2).mT for level in (fine, coarse)], 1)
+        reach = F.softplus(cells[..., :4]) * self.strides
+        boxes = torch.cat([self.points - reach[..., :2], self.points + reach[..., 2:]], -1)
+        return cells[..., 4:].contiguous(), boxes
+
+
+def detections(logits: Tensor, boxes: Tensor, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Boxes in the original images' pixels, labels and scores. Padding has the label -1."""
+    indices, labels, scores = warpbox.select_detections(
+        boxes, logits.sigmoid(), IOU_THRESHOLD, MOST_DETECTIONS, SCORE_THRESHOLD, multi_label=True
+    )
+    kept = boxes.gather(1, indices.clamp(min=0)[..., None].expand(-1, -1, 4))
+    return warpbox.map_boxes(kept, maps, inverse=True), labels, scores
+
+
+class Detector(nn.Module):
+    """From what `letterbox` gives to detections. All sizes are fixed, so it exports whole."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Tensor, maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits, boxes = self.network(batch)
+        return detections(logits, boxes, maps)

@@ -1,0 +1,225 @@
+"""Trains a small anchor-free detector with warpbox, and the same recipe in plain PyTorch."""
+
+import argparse
+import contextlib
+import functools
+import io
+import math
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from tqdm import trange
+
+from examples import voc
+from examples.detector import Network
+from examples.detector_stages import Plain, Stages, WithWarpbox, loss
+from examples.stopwatch import Stopwatch
+
+BATCH = 8
+LEARNING_RATE = 6e-3
+AROUND_NETWORK = ("letterbox", "assignment", "loss")
+Found = tuple[Tensor, Tensor, Tensor]  # an image's boxes, labels and scores
+
+
+class Images:
+    """Labelled images. The most recently used stay decoded."""
+
+    def __init__(self, samples: list[voc.Sample], names: list[str], device: str) -> None:
+        self.samples, self.device = samples, device
+        self.pixels = functools.lru_cache(400)(self.decode)
+        self.boxes, self.labels = [], []
+        for sample in samples:
+            labels = torch.tensor([names.index(name) for name in sample.labels], dtype=torch.int64)
+            # torchvision's CIoU is NaN for a box with no area.
+            has_area = (sample.boxes[:, 2:] > sample.boxes[:, :2]).all(1)
+            self.boxes.append(sample.boxes[has_area])
+            self.labels.append(labels[has_area])
+
+    def decode(self, index: int) -> Tensor:
+        interleaved = torch.from_numpy(np.array(self.samples[index].open_image()))
+        return interleaved.to(self.device).permute(2, 0, 1)
+
+    def batch(self, indices: list[int]) -> tuple[list[Tensor], Tensor, Tensor]:
+        """Images, labels and boxes. The padding, of label -1, keeps a batch from having none."""
+        labels = [self.labels[index] for index in indices] + [torch.tensor([-1])]
+        boxes = [self.boxes[index] for index in indices] + [torch.zeros(1, 4)]
+        return (
+            [self.pixels(index) for index in indices],
+            pad_sequence(labels, True, -1)[:-1].to(self.device),
+            pad_sequence(boxes, True)[:-1].to(self.device),
+        )
+
+
+@dataclass
+class Way:
+    """One way of running the recipe, and what it has measured."""
+
+    stages: Stages
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    losses: list[float] = field(default_factory=list)
+    precisions: list[tuple[float, float]] = field(default_factory=list)
+
+    def milliseconds(self, *names: str) -> float:
+        return 1e3 * sum(statistics.median(self.stopwatch.seconds[name]) for name in names)
+
+
+def train(way: Way, network: Network, data: Images, steps: int, title: str) -> None:
+    stages, timed = way.stages, way.stopwatch
+    optimizer = torch.optim.AdamW(network.parameters(), LEARNING_RATE, fused=True)
+    for step in (progress := trange(steps, desc=title, disable=None)):
+        warmed, decayed = min((step + 1) / 20, 1), (1 + math.cos(math.pi * step / steps)) / 2
+        optimizer.param_groups[0]["lr"] = LEARNING_RATE * warmed * decayed
+        images, labels, targets = data.batch(torch.randint(len(data.samples), (BATCH,)).tolist())
+        flips = (torch.rand(2, BATCH) < 0.5).to(data.device)
+
+        with timed("letterbox"):
+            batch, maps = stages.letterbox(images, flips)
+            targets = stages.map_boxes(targets, maps)
+        with timed("forward"):
+            outputs = network(batch)
+        # The graph is cut here only so that the loss's backward pass is timed as the loss.
+        logits, boxes = (output.detach().requires_grad_() for output in outputs)
+        with timed("assignment"), torch.no_grad():
+            assigned = stages.assign(logits.sigmoid(), boxes, network.points, labels, targets)
+        with timed("loss"):
+            total = loss(stages, logits, boxes, labels, targets, *assigned)
+            gradients = torch.autograd.grad(total, (logits, boxes))
+        with timed("backward"):
+            optimizer.zero_grad()
+            torch.autograd.backward(outputs, gradients)
+            optimizer.step()
+        way.losses.append(total.item())
+        progress.set_postfix(loss=f"{way.losses[-1]:.3f}", refresh=False)
+
+
+@torch.no_grad()
+def detect(way: Way, network: Network, data: Images) -> list[Found]:
+    found = []
+    for indices in torch.arange(len(data.samples)).split(BATCH):
+        images = data.batch(indices.tolist())[0]
+        no_flips = torch.zeros(2, len(images), dtype=torch.bool, device=data.device)
+        batch, maps = way.stages.letterbox(images, no_flips)
+        logits, boxes = network.eval()(batch)
+        with way.stopwatch("post-processing"):
+            padded = way.stages.detections(logits, boxes, maps)
+        for own, labels, scores in zip(*(part.cpu() for part in padded), strict=True):
+            found.append((own[labels >= 0], labels[labels >= 0], scores[labels >= 0]))
+    return found
+
+
+def as_coco(images: Iterable[Found], classes: int) -> COCO:
+    annotations: list[dict[str, Any]] = []
+    listed = list(images)
+    for image, parts in enumerate(listed):
+        for (x, y, right, bottom), label, score in zip(*map(Tensor.tolist, parts), strict=True):
+            width, height = right - x, bottom - y
+            annotations.append(
+                {"id": len(annotations) + 1, "image_id": image, "category_id": label}
+                | {"bbox": [x, y, width, height], "area": width * height}
+                | {"score": score, "iscrowd": 0}
+            )
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": image} for image in range(len(listed))],
+        "categories": [{"id": label} for label in range(classes)],
+        "annotations": annotations,
+    }
+    coco.createIndex()
+    return coco
+
+
+def mean_average_precision(found: list[Found], data: Images, classes: int) -> tuple[float, float]:
+    """COCO's mAP over IoUs from 0.5 to 0.95, and at 0.5."""
+    truth = zip(data.boxes, data.labels, map(torch.ones_like, data.labels), strict=True)
+    with contextlib.redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(as_coco(truth, classes), as_coco(found, classes), "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return evaluation.stats[0], evaluation.stats[1]
+
+
+def draw(found: list[Found], data: Images, names: list[str], path: Path) -> None:
+    """Four images, with the labelled boxes in white and the confident detections in colour."""
+    colours = ("blue", "red", "green", "darkorange", "purple", "black")
+    sheet = Image.new("RGB", (1280, 960), "white")
+    for index, (boxes, labels, scores) in enumerate(found[:4]):
+        pen = ImageDraw.Draw(image := data.samples[index].open_image())
+        for box in data.boxes[index].tolist():
+            pen.rectangle(box, outline="white")
+        for box, label, score in zip(boxes.tolist(), labels.tolist(), scores.tolist(), strict=True):
+            if score > 0.3:
+                colour = colours[label % len(colours)]
+                pen.rectangle(box, outline=colour, width=2)
+                pen.text(
+                    (box[0] + 4, box[1] + 2), f"{names[label]} {score:.2f}", colour, font_size=14
+                )
+        image.thumbnail((636, 476))
+        sheet.paste(image, (index % 2 * 640 + 2, index // 2 * 480 + 2))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(path)
+
+
+def report(ways: dict[str, Way]) -> None:
+    def row(label: str, values: Iterable[Any], form: str, note: str = "") -> None:
+        print(f"{label:30}" + "".join(f"{value:>12{form}}" for value in values) + note)
+
+    def times(label: str, *stages: str) -> None:
+        plain, ours = (way.milliseconds(*stages) for way in ways.values())
+        row(label, (plain, ours), ".2f", f"{plain / ours:8.1f}×")
+
+    row("", ways, "")
+    row("loss at step 1", (way.losses[0] for way in ways.values()), ".4f")
+    for seed, pair in enumerate(zip(*(way.precisions for way in ways.values()), strict=True)):
+        row(f"seed {seed}: mAP", (overall for overall, _ in pair), ".3f")
+        row(f"seed {seed}: mAP at IoU 0.5", (at_half for _, at_half in pair), ".3f")
+    print(f"\nMedian milliseconds for a batch of {BATCH}, without decoding")
+    for stage in AROUND_NETWORK:
+        times(stage, stage)
+    times("those three", *AROUND_NETWORK)
+    times("network and optimiser", "forward", "backward")
+    times("post-processing (evaluation)", "post-processing")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a Pascal VOC folder (default: generated images)")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--steps", type=int, default=800)
+    parser.add_argument("--seeds", type=int, default=1, help="how often to train in each way")
+    parser.add_argument("--out", type=Path, default=Path("out/train_detector.jpg"))
+    options = parser.parse_args()
+    if min(options.steps, options.seeds) < 1:
+        parser.error("--steps and --seeds must be at least 1")
+
+    samples = voc.load(options.data)
+    names = sorted({label for sample in samples for label in sample.labels})
+    rest = [sample for index, sample in enumerate(samples) if index % 6] or samples
+    training, held_out = (Images(part, names, options.device) for part in (rest, samples[::6]))
+    print(f"{len(rest)} images to train on and {len(held_out.samples)} held out, classes {names}\n")
+
+    ways = {"plain": Way(Plain()), "warpbox": Way(WithWarpbox())}
+    for seed in range(options.seeds):
+        for name, way in ways.items():
+            torch.manual_seed(seed)  # Both ways get the same weights, batches and flips.
+            network = Network(len(names)).to(options.device)
+            train(way, network, training, options.steps, f"{name}, seed {seed}")
+            found = detect(way, network, held_out)
+            way.precisions.append(mean_average_precision(found, held_out, len(names)))
+    report(ways)
+    draw(found, held_out, names, options.out)
+    print(f"\nSaved {options.out}")
+
+
+if __name__ == "__main__":
+    main()
