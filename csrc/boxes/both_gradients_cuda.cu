@@ -1,8 +1,8 @@
 // Both gradients of a large pairwise matrix in one pass, in CUDA.
 //
-// A block takes a tile, and each of its warps takes every eighth row of that. A thread keeps five
+// A block takes a tile, and each of its warps takes every eighth row of that. A thread keeps a few
 // columns and their sums in registers (register tiling). The warp adds up a row by shuffles, whose
-// cost those five columns share. The tiles' sums are added by two more launches, with no atomics.
+// cost those columns share. The tiles' sums are added by two more launches, with no atomics.
 #include <cstdint>
 
 #include "boxes/cuda_both_gradients.h"
@@ -14,9 +14,11 @@ namespace warpbox {
 namespace {
 
 constexpr int kWarps = kBlockThreads / kWarpSize;
-constexpr int kThreadColumns = 5;
-constexpr int kTileColumns = kThreadColumns * kWarpSize;
 constexpr int kLeastSide = 256;
+
+// As many as fit in the registers: CIoU's boxes have a field more.
+template <class Metric>
+constexpr int kColumnsOfThread = Metric::kFields > 5 ? 4 : 6;
 
 struct Tiling {
   int rows;  // of one tile
@@ -30,6 +32,8 @@ WARPBOX_METRIC_KERNEL both_gradients_kernel(const PairwiseIouBackward job, const
                                             const Tiling tiling, float* row_sums,
                                             float* column_sums) {
   using Box = BoxOf<Metric, float>;
+  constexpr int kThreadColumns = kColumnsOfThread<Metric>;
+  constexpr int kTileColumns = kThreadColumns * kWarpSize;
   // Each holds its boxes at first. Once a box is in registers, its slot takes its gradient.
   __shared__ SharedBoxes<Metric> row_boxes;
   __shared__ SharedBoxes<Metric> column_boxes;
@@ -107,7 +111,7 @@ WARPBOX_METRIC_KERNEL both_gradients_kernel(const PairwiseIouBackward job, const
 template <class Metric>
 void both_gradients(Cuda cuda, const PairwiseIouBackward& job, const Metric& metric) {
   const auto [batches, rows, columns] = job.grad_values.items.size;
-  const int64_t across = ceil_div(columns, kTileColumns);
+  const int64_t across = ceil_div(columns, kColumnsOfThread<Metric> * kWarpSize);
   // Tall tiles spread the cost of adding up the columns, as long as enough blocks remain.
   int tile_rows = kBlockThreads;
   while (tile_rows > kWarpSize &&
