@@ -1,12 +1,14 @@
-"""Refuses what torch 2.11's AOTInductor gets wrong: it hands a custom operator the wrong dtype."""
+"""Keeps AOTInductor from mishandling a custom operator's dtype argument."""
 
 from typing import Any
 
 import torch
 from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import ProxyTorchDispatchMode
 
 from warpbox import _library  # noqa: F401 (defines the operators)
 
+# There it hands over the wrong dtype, so such a package is refused.
 MISNUMBERS_DTYPES = torch.__version__.startswith("2.11.")
 
 
@@ -23,6 +25,15 @@ def _trace(mode: FakeTensorMode, op: Any, types: Any, args: Any, kwargs: Any) ->
     return mode.__torch_dispatch__(op, types, args, kwargs)
 
 
+def _spell_out_dtype(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """A package stores a default dtype as an integer, and then does not load."""
+    defaults = (None, None, torch.float32)  # of hflip, vflip and dtype
+    return mode.__torch_dispatch__(op, types, (*args, *defaults[len(args) - 3 :]), kwargs)
+
+
+torch.library.register_torch_dispatch(
+    "warpbox::flip_normalize", ProxyTorchDispatchMode, _spell_out_dtype
+)
 if MISNUMBERS_DTYPES:
     for name in ("scale", "flip_normalize", "resize_normalize", "letterbox"):
         torch.library.register_torch_dispatch(f"warpbox::{name}", FakeTensorMode, _trace)

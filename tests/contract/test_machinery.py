@@ -114,6 +114,19 @@ def test_all_rows_in_an_ahead_of_time_package(tmp_path):
         assert_same(torch._inductor.aoti_load_package(package)(inputs), Model()(inputs))
 
 
+@pytest.mark.skipif(MISNUMBERS_DTYPES, reason="torch 2.11 is refused")
+def test_default_dtype_in_an_ahead_of_time_package(tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, images):
+            return warpbox.flip_normalize(images, [0.5], [0.25])
+
+    images = torch.randint(256, (2, 3, 4, 5), dtype=torch.uint8)
+    package = torch._inductor.aoti_compile_and_package(
+        torch.export.export(Model(), (images,)), package_path=str(tmp_path / "model.pt2")
+    )
+    assert_same(torch._inductor.aoti_load_package(package)(images), Model()(images))
+
+
 @differentiable_rows
 def test_compiled_autograd(row):
     for _ in range(2):  # The second backward comes from the cache, with other tensors.

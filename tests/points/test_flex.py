@@ -202,7 +202,7 @@ def test_pooling_of_long_lists_in_several_tiles(device, layout):
     values, argmax = warpbox.flex_pool(features, neighbors.to(device))
     expected, winners = reference.flex_pool(exact, neighbors)
     assert_same(values, expected)
-    assert_same(argmax.long(), winners)
+    assert_same(argmax, winners)
     assert_near(
         torch.autograd.grad(values, features, layout(grad.to(device)))[0],
         torch.autograd.grad(expected, exact, grad)[0],
@@ -285,7 +285,7 @@ def test_pooling_with_ties_repeats_nan_and_infinity(device, channels, dtype, lay
     values, argmax = warpbox.flex_pool(features, neighbors.to(device))
     expected, winners = reference.flex_pool(exact, neighbors)
     assert_same(values.double(), expected)
-    assert_same(argmax.long(), winners)
+    assert_same(argmax, winners)
     assert (values[..., 0] == 0).all()
     grad = layout(randn(*values.shape).round())
     assert_same(

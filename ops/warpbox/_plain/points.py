@@ -83,7 +83,10 @@ def knn(
 ) -> tuple[Tensor, Tensor]:
     centres, centre_ids = (positions, batch) if query is None else (query, query_batch)
     real = real_type(positions, centres)
-    squared = (positions.to(real)[..., None] - centres.to(real)[:, :, None]).square().sum(1)
+    squared = positions.new_zeros((), dtype=real)
+    # Axis by axis, which rounds as the kernels do.
+    for point, centre in zip(positions.to(real).unbind(1), centres.to(real).unbind(1), strict=True):
+        squared = squared + (point[:, :, None] - centre[:, None]).square()
     allowed = is_finite(positions).all(1)[:, :, None] & is_finite(centres).all(1)[:, None]
     if batch is not None:
         allowed = allowed & (batch[:, None] == centre_ids)
