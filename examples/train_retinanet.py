@@ -200,10 +200,13 @@ def same_detections(models: dict[str, Stock], data: list[tuple[Tensor, Target]])
             with model.stopwatch("post-processing"):
                 detections = model.postprocess_detections(outputs, anchors, images.image_sizes)
         found.append(detections)
-    return sum(
-        all(torch.equal(theirs[key], ours[key]) for key in theirs)
-        for theirs, ours in zip(*found, strict=True)
-    )
+    return sum(rows(theirs) == rows(ours) for theirs, ours in zip(*found, strict=True))
+
+
+def rows(detections: Target) -> list[list[float]]:
+    """Sorted, since torchvision leaves the order of equal scores open."""
+    columns = [detections[key] for key in ("scores", "labels", "boxes")]
+    return sorted(torch.column_stack(columns).tolist())
 
 
 def main() -> None:
