@@ -17,12 +17,12 @@ pytestmark = [
 
 @pytest.mark.parametrize("autocast", [False, True])
 def test_float16_moments_may_exceed_float16(device, name, autocast):
-    """Two points 1,000 apart name each other, so that a moment is ±100,000."""
+    """Two points 1,024 apart name each other. A moment is ±102,400, which TF32 holds exactly."""
     features = torch.full((1, 1, 2), 100.0, device=device)
     features = features if autocast else features.half()
-    positions = torch.tensor([[[0.0, 1000]]], device=device)
+    positions = torch.tensor([[[0.0, 1024]]], device=device)
     neighbors = torch.tensor([[[1, 0]]], device=device)
-    thetas, bias = torch.full((3, 1, 1, 1), 0.001, device=device), positions.new_zeros(1, 1)
+    thetas, bias = torch.full((3, 1, 1, 1), 1 / 1024, device=device), positions.new_zeros(1, 1)
     first = torch.tensor([1.0, 0], device=device)
     sign = 1 if name == "flex_conv" else -1
 
@@ -36,7 +36,7 @@ def test_float16_moments_may_exceed_float16(device, name, autocast):
     for result in (out, without_grad):
         assert result.dtype == torch.float16
         assert result.flatten(1).tolist() == [[100 * sign, -100 * sign]] * 3
-    assert gradients.flatten().tolist() == [100_000 * sign] * 3
+    assert gradients.flatten().tolist() == [102_400 * sign] * 3
 
 
 def mapped_values_and_gradients(function, arguments, thetas):
